@@ -1,0 +1,3 @@
+from airflow_metapipe.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""The `metapipe` command, which is also `airflow metapipe`."""

@@ -1,0 +1,35 @@
+import json
+import shlex
+import shutil
+from argparse import Namespace
+from pathlib import Path
+
+from airflow_metapipe.diagnostics import UsageError
+from airflow_metapipe.repo.locate import ROOT_FILE
+from airflow_metapipe.spec.names import to_column_name
+
+_STARTER = Path(__file__).parent.parent / "starter"
+
+
+def main(args: Namespace) -> int:
+    root = Path(args.folder).expanduser()
+    files = [path.relative_to(_STARTER) for path in sorted(_STARTER.rglob("*")) if path.is_file()]
+    if root.is_file():
+        raise UsageError(f"{root} is a file. Name a folder.")
+    if taken := next((root / name for name in (Path(ROOT_FILE), *files) if (root / name).exists()), None):
+        raise UsageError(f"{taken} exists already, so nothing was written. Choose another folder.")
+    for name in files:
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(_STARTER / name, root / name)
+    settings = {
+        "format": 1,
+        "name": to_column_name(root.resolve().name)[:50] or "assets",
+        "vars": {"min_amount": 10},
+    }
+    (root / ROOT_FILE).write_text(json.dumps(settings, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+    for path, ignored in ((root / ".gitignore", "out/\n"), (root / ".airflowignore", "lib/\nmodels/\n")):
+        if not path.exists():
+            path.write_text(ignored)
+    print(f"Wrote a repository to {root}. Next:\n  cd {shlex.quote(str(root))}\n  metapipe run '*'")
+    print("  metapipe query 'select * from sales.revenue'")
+    return 0

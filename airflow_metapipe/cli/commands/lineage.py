@@ -1,0 +1,20 @@
+from argparse import Namespace
+
+from airflow_metapipe.cli.output import print_json
+from airflow_metapipe.cli.selection import load, selected
+
+
+def main(args: Namespace) -> int:
+    project = load(args)
+    chosen = set(selected(project, args))
+    edges = sorted((source, node.id) for node in project.nodes.values() for source in node.inputs)
+    within = [edge for edge in edges if chosen.issuperset(edge)]
+    # A selection with no edge of its own, such as one node, shows what it touches.
+    edges = within or [edge for edge in edges if not chosen.isdisjoint(edge)]
+    if args.json:
+        print_json({"edges": edges})
+    else:
+        width = max((len(source) for source, _ in edges), default=0)
+        for source, target in edges:
+            print(f"{source:<{width}} -> {target}")
+    return 0

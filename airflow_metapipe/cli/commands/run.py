@@ -1,0 +1,79 @@
+import os
+import signal
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+
+from msgspec.structs import replace
+
+from airflow_metapipe.cli.job_output import print_jobs
+from airflow_metapipe.cli.progress import progress
+from airflow_metapipe.cli.selection import load, selected
+from airflow_metapipe.diagnostics import BrokenDefinition, UsageError, did_you_mean, errors_in
+from airflow_metapipe.jobs.run import Run
+from airflow_metapipe.jobs.runner import Runner
+from airflow_metapipe.jobs.workspace import Workspace
+from airflow_metapipe.project.plans import Task
+from airflow_metapipe.project.project import Project
+from airflow_metapipe.project.tasks import in_running_order, tasks_for
+from airflow_metapipe.repo.locate import current_commit, find_root
+from airflow_metapipe.spec.names import to_id
+
+
+def main(args: Namespace) -> int:
+    if bool(args.selectors) == bool(args.orchestration):
+        raise UsageError("Give either selectors or --orchestration NAME. `metapipe run '*'` runs everything.")
+    root, now = find_root(args.repo), datetime.now(UTC)
+    tasks = [replace(task, mode="full") if args.full else task for task in _tasks(load(args), args)]
+    orchestration = args.orchestration and to_id(args.orchestration)
+    run = Run(f"local__{now.isoformat()}", now, current_commit(root), orchestration, _overrides(args.var))
+    with Workspace(root, args.warehouse) as workspace:
+        run.values(workspace.settings)
+        with progress(len(tasks)) as shown:
+            runner = Runner(workspace, run, tasks, shown.update, shown.finish)
+            with _canceling_on_signals(runner):
+                jobs = runner.run()
+    print_jobs(jobs, as_json=args.json)
+    return 1 if runner.has_failed else 0
+
+
+def _tasks(project: Project, args: Namespace) -> list[Task]:
+    if args.selectors:
+        needs = {node.id: node.needs for node in project.nodes.values()}
+        return in_running_order(tasks_for(project.nodes, needs, set(selected(project, args))))
+    name = to_id(args.orchestration)
+    if name in project.plans:
+        return project.plans[name].tasks
+    own = [
+        d for d in errors_in(project.diagnostics) if f"{to_id(d.path)}/".startswith(f"orchestrations/{name}/")
+    ]
+    if own:
+        raise BrokenDefinition(*own)
+    hint = did_you_mean(name, project.plans, "`metapipe ls --orchestrations` lists them.")
+    raise UsageError(f'No orchestration "{name}" exists. {hint}')
+
+
+def _overrides(assignments: list[str]) -> dict[str, str]:
+    if not all("=" in assignment for assignment in assignments):
+        raise UsageError("--var takes a name and a value: --var min_amount=10.")
+    return dict(assignment.split("=", 1) for assignment in assignments)
+
+
+@contextmanager
+def _canceling_on_signals(runner: Runner) -> Iterator[None]:
+    received: list[int] = []
+
+    def cancel(number: int, _: object) -> None:
+        if number == signal.SIGINT and number in received:
+            # As safe as a crash: what isn't committed never shows.
+            os._exit(128 + number)
+        received.append(number)
+        runner.cancel(f"The run was stopped by {signal.Signals(number).name}.")
+
+    previous = {number: signal.signal(number, cancel) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)

@@ -1,0 +1,23 @@
+from argparse import Namespace
+
+import msgspec
+
+from airflow_metapipe.cli.output import counted, print_json
+from airflow_metapipe.diagnostics import errors_in, render
+from airflow_metapipe.project.load import load_project
+from airflow_metapipe.repo.locate import find_root
+
+
+def main(args: Namespace) -> int:
+    project = load_project(find_root(args.repo))
+    errors = len(errors_in(project.diagnostics))
+    if args.json:
+        print_json({"diagnostics": msgspec.to_builtins(project.diagnostics)})
+    else:
+        if project.diagnostics:
+            print(render(project.diagnostics), end="\n\n")
+        checked = f"{counted(len(project.nodes), 'node')}, {counted(len(project.plans), 'orchestration')}"
+        print(
+            f"{checked}: {counted(errors, 'error')}, {counted(len(project.diagnostics) - errors, 'warning')}"
+        )
+    return 1 if errors else 0

@@ -1,0 +1,123 @@
+"""The commands and their arguments, as data from which both programs build their parsers."""
+
+from typing import Any, NamedTuple
+
+
+class Argument(NamedTuple):
+    flag: str
+    options: dict[str, Any]
+
+
+class Command(NamedTuple):
+    name: str
+    help: str
+    arguments: list[Argument]
+
+
+def _argument(flag: str, help: str, **options: Any) -> Argument:
+    return Argument(flag, {"help": help, **options})
+
+
+def _switch(flag: str, help: str) -> Argument:
+    return _argument(flag, help, action="store_true")
+
+
+def _count(text: str) -> int:
+    if int(text) < 1:
+        raise ValueError(text)
+    return int(text)
+
+
+_count.__name__ = "count"
+
+_REPO = _argument("--repo", "the asset repository; by default the nearest one", metavar="DIR")
+_WAREHOUSE = _argument("--warehouse", "a .duckdb file; by default the one that Airflow's tasks use")
+_JSON = _switch("--json", "print JSON")
+_SELECTORS = _argument("selectors", "such as shop.orders, tag:finance or +sales", nargs="*", metavar="SEL")
+
+COMMANDS = [
+    Command(
+        "init",
+        "Write a small repository that runs as it is",
+        [_argument("folder", "where", metavar="DIR"), _REPO],
+    ),
+    Command("validate", "Report every problem in the repository", [_REPO, _JSON]),
+    Command(
+        "ls",
+        "List nodes, or orchestrations with their next runs",
+        [
+            _SELECTORS,
+            _switch("--orchestrations", "list the orchestrations that run these nodes, and their next runs"),
+            _REPO,
+            _JSON,
+        ],
+    ),
+    Command("lineage", "Show what feeds what", [_SELECTORS, _REPO, _JSON]),
+    Command(
+        "run",
+        "Run jobs here, in order and in parallel",
+        [
+            _SELECTORS,
+            _argument("--orchestration", "follow this orchestration's plan", metavar="NAME"),
+            _switch("--full", "read everything again"),
+            _argument("--var", "override a value", action="append", default=[], metavar="K=V"),
+            _REPO,
+            _WAREHOUSE,
+            _JSON,
+        ],
+    ),
+    Command(
+        "jobs",
+        "List past jobs, newest first",
+        [
+            _SELECTORS,
+            _argument("--limit", "list at most this many; by default 50, or all with --json", type=_count),
+            _REPO,
+            _WAREHOUSE,
+            _JSON,
+        ],
+    ),
+    Command(
+        "discover",
+        "Read a source's tables and columns, and write table folders",
+        [
+            _argument("asset", "an integration", metavar="ASSET"),
+            _argument(
+                "--add", "write a folder for these tables, or for '*'", nargs="+", default=[], metavar="TABLE"
+            ),
+            _REPO,
+            _JSON,
+        ],
+    ),
+    Command(
+        "contract",
+        "Draft a data contract from a published table and its tests",
+        [
+            _argument("table", "the table's id", metavar="TABLE"),
+            _switch("--write", "save it as the table's contract.yaml, in place of printing it"),
+            _REPO,
+            _WAREHOUSE,
+        ],
+    ),
+    Command(
+        "import",
+        "Turn another tool's project into asset folders",
+        [
+            _argument("tool", "where it comes from", choices=("dbt",)),
+            _argument("path", "the project's folder, or its manifest.json", metavar="PATH"),
+            _REPO,
+            _JSON,
+        ],
+    ),
+    Command(
+        "query",
+        "Read the warehouse",
+        [
+            _argument("sql", "one SELECT", metavar="SQL"),
+            _argument("--format", "how to print the rows", choices=("table", "csv", "json"), default="table"),
+            _REPO,
+            _WAREHOUSE,
+            _JSON,
+        ],
+    ),
+]

@@ -1,0 +1,47 @@
+"""Parses the command line, runs the command, and turns its errors into exit codes."""
+
+import argparse
+import os
+import sys
+from importlib import import_module
+from keyword import iskeyword
+from typing import NoReturn
+
+from airflow_metapipe import __version__
+from airflow_metapipe.cli.interface import COMMANDS
+from airflow_metapipe.diagnostics import MetapipeError, UsageError
+
+DESCRIPTION = "Check, inspect and run an asset repository"
+_INTERRUPTED, _PIPE_CLOSED = 130, 141
+
+
+def main(argv: list[str] | None = None) -> NoReturn:
+    parser = argparse.ArgumentParser(prog="metapipe", description=DESCRIPTION)
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    parsers = {}
+    for command in COMMANDS:
+        parsers[command.name] = commands.add_parser(command.name, help=command.help, description=command.help)
+        for flag, options in command.arguments:
+            parsers[command.name].add_argument(flag, **options)
+    name, *rest = (sys.argv[1:] if argv is None else argv) or [""]
+    if name not in parsers:
+        parser.parse_args(argv)
+    # Selectors may stand on either side of an option.
+    execute(name, parsers[name].parse_intermixed_args(rest))
+
+
+def execute(name: str, args: argparse.Namespace) -> NoReturn:
+    try:
+        module = f"{name}_" if iskeyword(name) else name
+        code = import_module(f"airflow_metapipe.cli.commands.{module}").main(args)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        code = _PIPE_CLOSED
+    except (MetapipeError, OSError) as failure:
+        print(failure, file=sys.stderr)
+        code = 2 if isinstance(failure, UsageError) else 1
+    except KeyboardInterrupt:
+        code = _INTERRUPTED
+    sys.exit(code)

@@ -1,0 +1,41 @@
+"""Results go to standard output, everything else to standard error."""
+
+import json
+import re
+import sys
+from collections.abc import Iterable, Sequence
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value, indent=2, ensure_ascii=False))
+
+
+def note(text: str) -> None:
+    sys.stderr.write("".join(f"{printable(line)}\n" for line in text.split("\n")))
+
+
+def printable(text: str) -> str:
+    """Data can't move the cursor or break a row."""
+    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], right: Sequence[int] = ()) -> None:
+    """Plain aligned text that is never cut, so that it can be piped. `right` lists right-aligned columns."""
+    from rich.cells import cell_len
+
+    lines = [[printable(cell) for cell in row] for row in (header, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    for number, line in enumerate(lines):
+        pads = (" " * (width - cell_len(cell)) for width, cell in zip(widths, line, strict=True))
+        cells = (
+            pad + cell if at in right else cell + pad
+            for at, (pad, cell) in enumerate(zip(pads, line, strict=True))
+        )
+        text = "  ".join(cells).rstrip()
+        print(f"\x1b[1m{text}\x1b[0m" if number == 0 and sys.stdout.isatty() else text)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,22 @@
+"""The repository and the nodes that a command's arguments name."""
+
+from argparse import Namespace
+
+from airflow_metapipe.cli.output import counted, note
+from airflow_metapipe.diagnostics import errors_in
+from airflow_metapipe.project.load import load_project
+from airflow_metapipe.project.project import Project
+from airflow_metapipe.project.selectors import Selector
+from airflow_metapipe.repo.locate import find_root
+
+
+def load(args: Namespace) -> Project:
+    project = load_project(find_root(args.repo))
+    if errors := errors_in(project.diagnostics):
+        note(f"The repository has {counted(len(errors), 'error')}. `metapipe validate` lists them.")
+    return project
+
+
+def selected(project: Project, args: Namespace) -> list[str]:
+    """Every node, if no selector is given."""
+    return sorted(Selector(project.nodes).select(args.selectors) if args.selectors else project.nodes)

@@ -1,0 +1,39 @@
+"""Airflow's configuration, read without importing Airflow, which takes longer than most commands."""
+
+import os
+from pathlib import Path
+
+from airflow_metapipe.diagnostics import UsageError
+
+
+def airflow_home() -> Path:
+    return _expand(os.environ.get("AIRFLOW_HOME", "~/airflow"))
+
+
+def data_folder() -> Path:
+    """Where the embedded warehouses and the cache live."""
+    return airflow_home() / "metapipe"
+
+
+def option(name: str) -> str | None:
+    """The option's value from `$METAPIPE_<NAME>`, else from Airflow's `[metapipe]` section."""
+    return os.environ.get(f"METAPIPE_{name.upper()}") or airflow_option(name)
+
+
+def airflow_option(name: str) -> str | None:
+    import configparser
+
+    if value := os.environ.get(f"AIRFLOW__METAPIPE__{name.upper()}"):
+        return value
+    path = _expand(os.environ.get("AIRFLOW_CONFIG") or str(airflow_home() / "airflow.cfg"))
+    parser = configparser.ConfigParser(strict=False)
+    try:
+        parser.read(path, encoding="utf-8")
+        return os.path.expandvars(parser.get("metapipe", name, fallback="")) or None
+    except configparser.Error as cause:
+        # The parser's own message quotes the line, which may hold a secret.
+        raise UsageError(f"{path} can't be read ({type(cause).__name__}). Mend the file.") from None
+
+
+def _expand(path: str) -> Path:
+    return Path(os.path.expandvars(path)).expanduser()

@@ -1,0 +1,144 @@
+"""Airflow's connections and hooks. Airflow is imported on first use."""
+
+import json
+import os
+import re
+import sys
+import threading
+from contextlib import redirect_stdout, suppress
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+from urllib.parse import parse_qsl, quote, quote_plus, unquote, urlsplit
+
+from airflow_metapipe.diagnostics import JobError, TransientError
+
+if TYPE_CHECKING:
+    from email.message import EmailMessage
+
+MASK = "***"
+_SHORTEST_SECRET = 4
+_SECRET_WORDS = ("password", "secret", "token", "key", "passphrase", "authorization")
+_secrets: set[str] = set()
+_importing = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Connection:
+    """The fields of an Airflow connection."""
+
+    conn_id: str
+    conn_type: str
+    host: str | None = None
+    port: int | None = None
+    schema: str | None = None
+    login: str | None = None
+    password: str | None = field(default=None, repr=False)
+    extra: dict[str, Any] = field(default_factory=dict, repr=False)
+
+
+def get_connection(conn_id: str) -> Connection:
+    """Its secrets are masked in every job's error from now on."""
+    # Outside Airflow, importing it would take longer than many a job.
+    text = None if "airflow" in sys.modules else os.environ.get(f"AIRFLOW_CONN_{conn_id.upper()}")
+    if not (connection := text and _plain_connection(conn_id, text)):
+        found = airflow_connection(conn_id)
+        fields = {
+            name: getattr(found, name) or None for name in ("host", "port", "schema", "login", "password")
+        }
+        connection = Connection(conn_id, found.conn_type or "", extra=found.extra_dejson, **fields)
+    keep_secret(connection.password)
+    for name, value in connection.extra.items():
+        if any(word in name.lower() for word in _SECRET_WORDS):
+            keep_secret(value)
+    return connection
+
+
+def airflow_connection(conn_id: str) -> Any:
+    """Airflow's own object, whose `get_hook()` gives the provider's hook."""
+    _import_airflow()
+    from airflow.sdk import Connection as SdkConnection
+    from airflow.sdk.exceptions import AirflowNotFoundException
+
+    with suppress(AirflowNotFoundException):
+        return SdkConnection.get(conn_id)
+    # Outside a task the SDK skips Airflow's database, which may not even be set up.
+    if os.environ.get("_AIRFLOW_PROCESS_CONTEXT") != "client":
+        with suppress(Exception):
+            from airflow.secrets.metastore import MetastoreBackend
+
+            if found := MetastoreBackend().get_connection(conn_id):
+                # A hook looks its connection up again, through the SDK.
+                os.environ[f"AIRFLOW_CONN_{conn_id.upper()}"] = found.as_json()
+                return SdkConnection.get(conn_id)
+    raise JobError(
+        f'No connection "{conn_id}" exists. Add it in Airflow, or set AIRFLOW_CONN_{conn_id.upper()}.'
+    )
+
+
+def keep_secret(value: object) -> None:
+    if isinstance(value, str) and len(value) >= _SHORTEST_SECRET:
+        _secrets.update((value, quote(value, safe=""), quote_plus(value)))
+
+
+def redact(text: str) -> str:
+    for secret in sorted(_secrets.copy(), key=len, reverse=True):
+        text = text.replace(secret, MASK)
+    return re.sub(r"(://[^/\s:@]*):[^/\s]*@", rf"\1:{MASK}@", text)
+
+
+def _import_airflow() -> None:
+    # Airflow logs to the standard output that it finds on import, and that one is for results.
+    with _importing:
+        if "airflow" not in sys.modules:
+            with redirect_stdout(sys.stderr):
+                import airflow.sdk  # noqa: F401
+
+
+def _plain_connection(conn_id: str, text: str) -> Connection | None:
+    """The usual forms of `AIRFLOW_CONN_<ID>`. None leaves the others to Airflow."""
+    with suppress(ValueError, TypeError):
+        if text.lstrip().startswith("{"):
+            fields = json.loads(text)
+            return Connection(conn_id, **fields) if isinstance(fields.get("extra", {}), dict) else None
+        url = urlsplit(text)
+        if text.count("://") == 1 and url.scheme and "__extra__" not in text:
+            host, schema, login, password = (
+                unquote(part) if part else None
+                for part in (url.hostname, url.path[1:], url.username, url.password)
+            )
+            conn_type = "postgres" if url.scheme == "postgresql" else url.scheme.replace("-", "_")
+            extra = dict(parse_qsl(url.query, keep_blank_values=True))
+            return (
+                None
+                if "%" in (url.hostname or "")
+                else Connection(conn_id, conn_type, host, url.port, schema, login, password, extra)
+            )
+    return None
+
+
+def send_mail(conn_id: str, message: "EmailMessage") -> None:
+    """Sends through the smtp provider, from the connection's `from_email`, or else its login."""
+    import smtplib
+
+    get_connection(conn_id)
+    airflow_connection(conn_id)
+    from airflow.providers.smtp.hooks.smtp import SmtpHook
+    from airflow.sdk.exceptions import AirflowException
+
+    try:
+        with SmtpHook(conn_id) as hook:
+            message["From"] = hook.from_email or (
+                hook.smtp_user if "@" in hook.smtp_user else "metapipe@localhost"
+            )
+            # The hook's own method can't send text and HTML together.
+            client = hook._smtp_client
+            assert isinstance(client, smtplib.SMTP)
+            refused = client.send_message(message)
+    except AirflowException as failure:
+        raise JobError(
+            f'The mail connection "{conn_id}" can\'t be used: {failure} Check it in Airflow.'
+        ) from None
+    except OSError as failure:
+        raise TransientError(f'The mail server of the connection "{conn_id}" failed: {failure}') from None
+    if refused:
+        raise JobError(f"The mail server refused {', '.join(refused)}. The others got the mail.")

@@ -1,0 +1,93 @@
+"""What a job and a connector give each other.
+
+A source is `read(request: ReadRequest) -> Extract`, a sink is `write(request: WriteRequest) -> int`.
+Both run while the job holds no warehouse, so they may be slow.
+"""
+
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from datetime import datetime
+from importlib import import_module
+from pathlib import Path
+from typing import Any, Generic, Protocol, TypeVar
+
+from sqlglot import exp
+
+from airflow_metapipe.cancellation import Cancellation
+from airflow_metapipe.spec.exports import TriggerSettings
+from airflow_metapipe.spec.tables import TableSettings
+from airflow_metapipe.warehouse.engine import Engine
+from airflow_metapipe.warehouse.protocol import Column, Loader
+
+AssetSettings = TypeVar("AssetSettings")
+NodeSettings = TypeVar("NodeSettings")
+
+
+@dataclass(frozen=True)
+class JobContext:
+    node: str
+    #: The repository's root.
+    root: Path
+    #: A folder for this job alone, deleted when it ends.
+    spool: Path
+    cancellation: Cancellation
+    #: Writes a line to the task's log, or to the terminal.
+    report: Callable[[str], None]
+    #: Adds a warning to the job.
+    warn: Callable[[str], None]
+    #: The repository's values, which a run can't override. They fill `{name}` in paths and URLs.
+    variables: Mapping[str, Any]
+    #: The run's values.
+    values: Mapping[str, Any]
+    #: The run's start, in the repository's time zone. A retry has the same.
+    run_time: datetime
+    #: Names the run among all runs of all orchestrations. A retry has the same.
+    run_key: str
+
+
+@dataclass(frozen=True)
+class ReadRequest(Generic[AssetSettings, NodeSettings]):
+    job: JobContext
+    #: The asset's folder, relative to the root.
+    folder: str
+    asset: AssetSettings
+    source: NodeSettings
+    table: TableSettings
+    #: Only rows whose cursor is at least this, or NULL, are needed. The job drops the others itself.
+    cursor_start: Any = None
+    #: Not None if each file is loaded once: the files that the table holds, with their digests.
+    loaded_files: Mapping[str, str] | None = None
+
+
+class Staging(Loader, Protocol):
+    @property
+    def text_columns(self) -> frozenset[str]:
+        """Columns that were published as text, and stay so whatever their values look like now."""
+
+
+@dataclass(frozen=True)
+class Extract:
+    #: Fills the staging table. It runs while the job holds the warehouse. None if nothing is new.
+    load: Callable[[Staging], None] | None
+    #: If `loaded_files` was given: the new and changed files, with their digests.
+    files: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class WriteRequest(Generic[AssetSettings, NodeSettings]):
+    job: JobContext
+    asset: AssetSettings
+    target: NodeSettings
+    trigger: TriggerSettings
+    #: The rows to send: a DuckDB, a query there, and its columns. The block may hold the warehouse,
+    #: so a slow sink copies the rows into the spool within it, and sends them afterwards.
+    rows: Callable[[], AbstractContextManager[tuple[Engine, exp.Expr, list[Column]]]]
+    #: Whether these are all of the rows, in a full job, and not only those that are new.
+    is_full: bool = False
+
+
+def function_named(name: str) -> Callable[..., Any]:
+    module, _, attribute = name.partition(":")
+    function: Callable[..., Any] = getattr(import_module(module), attribute)
+    return function

@@ -1,0 +1,58 @@
+"""Which of a source's columns a table takes, and under which names."""
+
+from typing import NamedTuple
+
+from airflow_metapipe.diagnostics import JobError, did_you_mean
+from airflow_metapipe.spec.names import to_column_name
+from airflow_metapipe.spec.tables import ColumnSettings, TableSettings
+
+
+class Chosen(NamedTuple):
+    settings: ColumnSettings
+    #: Among the source's columns. None for an optional column that the source lacks.
+    position: int | None
+
+
+def choose_columns(source_names: list[str], table: TableSettings, origin: str) -> list[Chosen]:
+    normalized = [to_column_name(name) or f"column_{at + 1}" for at, name in enumerate(source_names)]
+    listed = [Chosen(column, _find(column, source_names, normalized, origin)) for column in table.columns]
+    chosen = listed
+    if not table.only_listed_columns:
+        taken = {column.position for column in listed}
+        others = [
+            Chosen(ColumnSettings.model_construct(name=name), position)
+            for position, name in enumerate(normalized)
+            if position not in taken
+        ]
+        chosen = sorted(listed + others, key=lambda c: len(normalized) if c.position is None else c.position)
+    chosen = [column for column in chosen if not column.settings.exclude]
+    if not chosen:
+        raise JobError(f"{origin}: every column is excluded.")
+    first: dict[str, str] = {}
+    for settings, position in chosen:
+        written = settings.name if position is None else source_names[position]
+        if settings.name in first:
+            raise _collision(origin, first[settings.name], written, settings.name)
+        first[settings.name] = written
+    return chosen
+
+
+def _find(column: ColumnSettings, names: list[str], normalized: list[str], origin: str) -> int | None:
+    written = column.source or column.name
+    matches = [at for at, name in enumerate(names) if name == written]
+    matches = matches or [at for at, name in enumerate(normalized) if name == column.source_name]
+    if len(matches) > 1:
+        raise _collision(origin, names[matches[0]], names[matches[1]], column.source_name)
+    if not matches and not (column.optional or column.exclude):
+        hint = did_you_mean(column.source_name, normalized, f"It has {', '.join(names)}.")
+        raise JobError(
+            f'{origin} has no column "{written}". {hint} Set the column\'s "source", or mark it "optional".'
+        )
+    return matches[0] if matches else None
+
+
+def _collision(origin: str, first: str, second: str, name: str) -> JobError:
+    fix = "Give one another name."
+    if first != second:
+        fix = f'Rename one in "columns": {{"name": "{name}_2", "source": "{second}"}}.'
+    return JobError(f'{origin}: the columns "{first}" and "{second}" would both be named {name}. {fix}')

@@ -1,0 +1,84 @@
+"""The narrowest type that holds every value of an undeclared column without loss."""
+
+import re
+from collections.abc import Collection
+
+from sqlglot import exp
+
+from airflow_metapipe.connectors.typed.reading import (
+    TEXT,
+    Reading,
+    guarded_cast,
+    replace,
+    try_cast,
+    when_matches,
+)
+from airflow_metapipe.connectors.typed.times import DATE, OFFSET, TIME, TIMESTAMPTZ
+from airflow_metapipe.spec.tables import MAX_PRECISION
+from airflow_metapipe.sql import build
+
+# No leading zero and no plus sign: 007 and +4930123 are codes, and stay text.
+_WHOLE = "-?(?:0|[1-9][0-9]*)"
+_CLOCK = r"[0-9]{2}:[0-9]{2}:[0-9]{2}(?:\.[0-9]{1,6}0*)?"
+_OTHER_TYPES = {
+    "BOOLEAN": "(?i:true|false)",
+    "DATE": DATE,
+    "TIME": _CLOCK,
+    "TIMESTAMP": f"{DATE}(?:[T ]{TIME})?",
+    TIMESTAMPTZ: f"{DATE}[T ]{_CLOCK}{OFFSET}",
+}
+# DuckDB keeps a decimal of up to 18 digits in 64 bits, which is much faster.
+_SHORT_PRECISION = 18
+_FLOAT_DIGITS = 17
+
+#: Fits no value, so the first one that turns up makes the job look again.
+EMPTY = Reading("VARCHAR", "empty", lambda _: build.cast(exp.Null(), "VARCHAR"))
+
+
+def inferred_reading(values: Collection[str], mark: str) -> Reading:
+    if not values:
+        return EMPTY
+    for type_, pattern in _OTHER_TYPES.items():
+        if _all_match(pattern, values):
+            return guarded_cast(type_, pattern)
+    if _all_match(f"{_WHOLE}(?:[{mark}][0-9]+)?", values):
+        return _exact_number(values, mark)
+    # 12E3 may be a code, so an exponent needs a sign or a fraction before it.
+    tail = f"[{mark}][0-9]{{1,{_FLOAT_DIGITS + 4}}}(?:[eE][+-]?[0-9]{{1,2}})?|[eE][+-][0-9]{{1,2}}"
+    scientific = f"-?(?:0|[1-9][0-9]{{0,14}})(?:{tail})?"
+    if _all_match(scientific, values) and max(map(_significant_digits, values)) <= _FLOAT_DIGITS:
+        return _number("DOUBLE", scientific, mark)
+    return TEXT
+
+
+def _exact_number(values: Collection[str], mark: str) -> Reading:
+    parts = [value.lstrip("-").partition(mark) for value in values]
+    digits, scale = max(len(part[0]) for part in parts), max(len(part[2]) for part in parts)
+    if digits + scale > MAX_PRECISION:
+        return TEXT
+    if not scale and all(-(2**63) <= int(value) < 2**63 for value in values):
+        return guarded_cast("BIGINT", _WHOLE)
+    # The short form only where products and sums keep room to grow.
+    room = _SHORT_PRECISION // 2
+    is_short = scale <= 4 and digits <= room
+    whole = f"-?(?:0|[1-9][0-9]{{0,{room - 1}}})" if is_short else _WHOLE
+    fraction = f"(?:[{mark}][0-9]{{1,{scale}}})?" if scale else ""
+    return _number(
+        f"DECIMAL({_SHORT_PRECISION if is_short else MAX_PRECISION},{scale})", whole + fraction, mark
+    )
+
+
+def _number(type_: str, pattern: str, mark: str) -> Reading:
+    if mark == ".":
+        return guarded_cast(type_, pattern)
+    return Reading(
+        type_, pattern, lambda text: when_matches(text, pattern, try_cast(replace(text, ",", "."), type_))
+    )
+
+
+def _significant_digits(value: str) -> int:
+    return len(re.sub(r"[eE].*|\D", "", value).strip("0"))
+
+
+def _all_match(pattern: str, values: Collection[str]) -> bool:
+    return all(map(re.compile(pattern).fullmatch, values))

@@ -1,0 +1,160 @@
+"""Loads a source's rows under the table's names and types.
+
+Each column's reading is chosen from a sample, and the load checks it on every row. If a value doesn't
+fit, that value joins the sample and the choice is made again. So a clean source is read once.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from sqlglot import exp
+
+from airflow_metapipe.connectors.protocol import Staging
+from airflow_metapipe.connectors.typed.columns import choose_columns
+from airflow_metapipe.connectors.typed.declared import declared_reading, warehouse_type
+from airflow_metapipe.connectors.typed.inference import inferred_reading
+from airflow_metapipe.connectors.typed.reading import TEXT, Ambiguous, Reading, first_of, when
+from airflow_metapipe.diagnostics import JobError
+from airflow_metapipe.spec.tables import ColumnSettings, TableSettings
+from airflow_metapipe.sql import build
+from airflow_metapipe.sql.build import call, literal
+from airflow_metapipe.warehouse.engine import Engine
+from airflow_metapipe.warehouse.protocol import Column, QueryError
+
+#: The type of a column of text whose real type is still to be found, as in a CSV file.
+UNTYPED = "UNTYPED"
+
+_SAMPLE_ROWS = 500
+_MISFITS_PER_ROUND = 200
+_VALUES_TO_SETTLE_DOUBT = 50_000
+_MISFIT = "metapipe: a value doesn't fit"
+
+
+@dataclass(frozen=True)
+class SourceRows:
+    #: A DuckDB query. Its columns count by position.
+    query: exp.Expr
+    #: Their names as the source has them, and their types, or UNTYPED.
+    columns: list[Column]
+    #: Where the rows come from, for messages.
+    origin: str
+    decimal_mark: str | None = None
+    #: Given a column's position and a value in it, says more exactly where that is: "orders.csv:12".
+    locate: Callable[[int, str], str | None] = lambda position, value: None
+    #: The names of further columns at the query's end, which are loaded as they are.
+    extras: list[str] = field(default_factory=list)
+
+    def select(self, *selected: exp.Expr) -> exp.Select:
+        return exp.select(*selected).from_(build.positional(self.query, len(self.columns) + len(self.extras)))
+
+
+def load_typed(loader: Staging, rows: SourceRows, table: TableSettings) -> None:
+    chosen = choose_columns([column.name for column in rows.columns], table, rows.origin)
+    columns = [_TypedColumn(settings, position, rows, loader.engine) for settings, position in chosen]
+    for column in columns:
+        if column.source_type == UNTYPED and column.settings.name in loader.text_columns:
+            column.wanted_type = column.wanted_type or "VARCHAR"
+    extras = [
+        build.named(build.column(f"c{len(rows.columns) + at}"), name) for at, name in enumerate(rows.extras)
+    ]
+    if converted := [column for column in columns if column.needs_reading]:
+        sample = loader.engine.fetch(rows.select(*(column.text for column in converted)).limit(_SAMPLE_ROWS))
+        for index, column in enumerate(converted):
+            column.learn([row[index] for row in sample])
+    while True:
+        try:
+            return loader.load(rows.select(*(column.selected() for column in columns), *extras))
+        except QueryError as failure:
+            if _MISFIT not in str(failure):
+                raise
+        _learn_from_misfits([column for column in converted if column.reading.convert], rows, loader.engine)
+
+
+def _learn_from_misfits(columns: list["_TypedColumn"], rows: SourceRows, engine: Engine) -> None:
+    # The longest values come first, as they widen a type the most.
+    longest = [
+        call(
+            "arg_max",
+            when(c.misfits(), c.text),
+            when(c.misfits(), call("length", c.text)),
+            literal(_MISFITS_PER_ROUND),
+        )
+        for c in columns
+    ]
+    found = engine.fetch(rows.select(*longest))[0]
+    if not any(found):
+        raise JobError(f"{rows.origin} changed while it was read.")
+    for column, misfits in zip(columns, found, strict=True):
+        if misfits:
+            column.reconsider(misfits)
+
+
+class _TypedColumn:
+    def __init__(
+        self, settings: ColumnSettings, position: int | None, rows: SourceRows, engine: Engine
+    ) -> None:
+        self.settings, self.position, self.rows, self.engine = settings, position, rows, engine
+        self.source_type = "VARCHAR" if position is None else rows.columns[position].type
+        self.wanted_type = warehouse_type(settings.type) if settings.type else None
+        self.raw: exp.Expr = exp.Null() if position is None else build.column(f"c{position}")
+        self.is_text = self.source_type in (UNTYPED, "VARCHAR")
+        # Every other type is converted by way of its text, so one set of checks serves all.
+        self.text = self.raw if self.is_text else build.cast(self.raw, "VARCHAR")
+        if self.wanted_type == "JSON" and not self.is_text:
+            self.text = build.cast(call("to_json", self.raw), "VARCHAR")
+        self.reading: Reading = TEXT
+        self.values: dict[str, None] = {}
+
+    @property
+    def needs_reading(self) -> bool:
+        if self.position is None or self.wanted_type == "VARCHAR":
+            return False
+        return self.source_type == UNTYPED or self.wanted_type not in (None, self.source_type)
+
+    def selected(self) -> exp.Expr:
+        value = self.text if self.wanted_type == "VARCHAR" or self.needs_reading else self.raw
+        if self.position is None or self.source_type == '"NULL"':
+            value = build.cast(exp.Null(), self.wanted_type or "VARCHAR")
+        elif self.reading.convert:
+            # A blank is NULL in a number or date. In a column of nothing but blanks it stays as it is.
+            blank = self.text if self.reading.type == "VARCHAR" else exp.Null()
+            otherwise = exp.case().when(self._is_filled(), call("error", literal(_MISFIT))).else_(blank)
+            value = first_of(self.reading.convert(self.text), otherwise)
+        return build.named(value.copy(), self.settings.name)
+
+    def misfits(self) -> exp.Expr:
+        assert self.reading.convert
+        return exp.and_(build.is_null(self.reading.convert(self.text)), self._is_filled())
+
+    def learn(self, values: list[str | None], *, is_all: bool = False) -> None:
+        self.values.update(dict.fromkeys(text for value in values if value and (text := value.strip(" "))))
+        mark = self.rows.decimal_mark if self.is_text else "."
+        try:
+            if self.wanted_type:
+                self.reading = declared_reading(self.settings, self.values, mark)
+            else:
+                self.reading = inferred_reading(self.values, mark or ".")
+        except Ambiguous as doubt:
+            if is_all:
+                raise self._error(doubt.value, f"is ambiguous: {doubt.cause}", doubt.fix) from None
+            distinct = self.rows.select(self.text).distinct().limit(_VALUES_TO_SETTLE_DOUBT)
+            self.learn([row[0] for row in self.engine.fetch(distinct)], is_all=True)
+
+    def reconsider(self, misfits: list[str | None]) -> None:
+        before = self.reading
+        self.learn(misfits)
+        if self.reading == before and not self.wanted_type:
+            # It looks like the type and isn't, as the 30th of February.
+            self.reading = TEXT
+        elif self.reading == before:
+            first = self.engine.fetch(self.rows.select(self.text).where(self.misfits()).limit(1))[0][0]
+            raise self._error(first, f"doesn't fit the type {self.settings.type}", self.reading.fix)
+
+    def _is_filled(self) -> exp.Expr:
+        return call("trim", self.text, literal(" ")).neq(literal(""))
+
+    def _error(self, value: str, cause: str, fix: str) -> JobError:
+        assert self.position is not None
+        place = self.rows.locate(self.position, value) or self.rows.origin
+        shown = "a value" if self.settings.sensitive else f'"{value[:100]}"'
+        return JobError(f"{place}: {shown} in the column {self.settings.name} {cause}. {fix}")

@@ -1,0 +1,85 @@
+"""Reads declared numbers in any spelling that has one meaning."""
+
+import re
+from collections.abc import Collection
+
+from sqlglot import exp
+
+from airflow_metapipe.connectors.typed.reading import (
+    Ambiguous,
+    Reading,
+    first_of,
+    replace,
+    try_cast,
+    when,
+    when_matches,
+)
+from airflow_metapipe.sql import build
+from airflow_metapipe.sql.build import call
+
+_PLAIN = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|(?i:[+-]?(?:inf|infinity|nan))"
+_SPACES = " \u00a0\u202f"
+_CURRENCY = f"[$€£¥₹{_SPACES}]*"
+
+
+def _spelled(mark: str) -> str:
+    """Numbers with this decimal mark, with grouped digits, a currency sign or a minus in any style."""
+    group = f"[{',' if mark == '.' else '.'}'’{_SPACES}]"
+    whole = (
+        f"[0-9]+|[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})+|[1-9][0-9]?(?:{group}[0-9]{{2}})+{group}[0-9]{{3}}"
+    )
+    digits = f"{_CURRENCY}(?:(?:{whole})(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][+-]?[0-9]+)?{_CURRENCY}"
+    return rf"{_CURRENCY}(?:[+\-−]?{digits}|\({digits}\)|{digits}-)"
+
+
+def number_reading(type_: str, values: Collection[str], mark: str | None) -> Reading:
+    """`mark` is the decimal mark, if the settings give it."""
+    mark = mark or _decimal_mark(values, type_)
+    is_plain = mark == "." and all(re.fullmatch(_PLAIN, value) for value in values)
+
+    def convert(text: exp.Expr) -> exp.Expr:
+        # A sample of plain numbers tells nothing about a later 1,234, so that must not fit in silence.
+        plain = [_exact(text, type_)] if mark == "." else []
+        spelled = (
+            [] if is_plain else [when_matches(text, _spelled(mark), _exact(_to_plain(text, mark), type_))]
+        )
+        return first_of(*plain, *spelled)
+
+    fix = 'Correct the value, choose a wider "type", or set "decimal" or "null_values" in "source".'
+    return Reading(type_, (mark, is_plain), convert, fix)
+
+
+def _decimal_mark(values: Collection[str], type_: str) -> str:
+    marked = [value for value in values if "." in value or "," in value]
+    with_point, with_comma = ({v for v in marked if re.fullmatch(_spelled(mark), v)} for mark in ".,")
+    if with_point - with_comma:
+        return "."
+    if with_comma - with_point:
+        return ","
+    # Left are the likes of 1.234 and 1,234. The first is an ordinary decimal, the second an ordinary integer.
+    unusual = "." if type_ == "BIGINT" else ","
+    if doubtful := next((value for value in marked if value in with_point and unusual in value), None):
+        fix = 'Set "decimal" to "." or "," in "source".'
+        raise Ambiguous(doubtful, f'its "{unusual}" may be a decimal mark or group the thousands', fix)
+    return "."
+
+
+def _to_plain(text: exp.Expr, mark: str) -> exp.Expr:
+    signed = replace(replace(text, r"[(−]", "-"), r"^(.*)- *$", r"-\1")
+    return replace(replace(signed, rf"[^0-9eE\-{mark}]", ""), ",", ".")
+
+
+def _exact(text: exp.Expr, type_: str) -> exp.Expr:
+    value = try_cast(text, type_)
+    if type_ == "DOUBLE":
+        is_sound = exp.or_(
+            call("isfinite", value), call("regexp_matches", text, build.literal("(?i)inf|nan"))
+        )
+        return when_matches(text, _PLAIN, when(is_sound, value))
+    scale = 0 if type_ == "BIGINT" else int(type_.rstrip(")").rpartition(",")[2])
+    fraction = rf"\.[0-9]{{0,{scale}}}0*"
+    survives = build.cast(build.cast(value, "VARCHAR"), "DOUBLE").eq(try_cast(text, "DOUBLE"))
+    return first_of(
+        when_matches(text, rf"[+-]?(?:[0-9]+(?:{fraction})?|{fraction})", value),
+        when_matches(text, r"[+-]?[0-9]+\.?[0-9]*[eE][+-]?[0-9]+", when(survives, value)),
+    )

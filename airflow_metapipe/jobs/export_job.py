@@ -1,0 +1,71 @@
+"""An export trigger's job."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from sqlglot import exp
+
+from airflow_metapipe.connectors.protocol import WriteRequest, function_named
+from airflow_metapipe.diagnostics import JobError, did_you_mean
+from airflow_metapipe.jobs.published import require_inputs
+from airflow_metapipe.jobs.sent_rows import SentRows
+from airflow_metapipe.jobs.work import Work
+from airflow_metapipe.project.definitions import Trigger
+from airflow_metapipe.sql import build
+from airflow_metapipe.sql.bind import bind
+from airflow_metapipe.warehouse.engine import Engine
+from airflow_metapipe.warehouse.protocol import Column, QueryError, Session
+
+
+def send(work: Work, trigger: Trigger) -> None:
+    settings, connector, is_full = trigger.settings, trigger.connector, work.job.mode == "full"
+    sent = SentRows(work, trigger)
+
+    @contextmanager
+    def rows() -> Iterator[tuple[Engine, exp.Expr, list[Column]]]:
+        with work.session() as session, session.transaction():
+            require_inputs(work, session, {})
+            try:
+                source, names = _source(work, trigger, session)
+                with sent.only_new(session, source, list(names.values())) as new:
+                    selected = (build.named(build.column(column), name) for name, column in names.items())
+                    with session.local(exp.select(*selected).from_(build.subquery(new, "rows"))) as (
+                        engine,
+                        query,
+                    ):
+                        yield engine, query, engine.describe(query)
+            except QueryError as failure:
+                raise JobError(f"{trigger.path}/settings.json: {failure}") from None
+
+    is_repeat = False
+    if settings.strategy == "append" and not settings.cursor and not is_full:
+        with work.session() as session:
+            is_repeat = work.already_ran(session)
+    if is_repeat:
+        work.context.warn("This run has sent its rows already.")
+    work.context.report(f"Reading {settings.table}")
+    request = WriteRequest(work.context, connector.asset, connector.node, settings, rows, is_full)
+    count = 0 if is_repeat else function_named(connector.function)(request)
+    # What has been sent can't be called back, so it is recorded whatever happens now.
+    work.context.cancellation.seal(regardless=True)
+    with work.session() as session, session.transaction():
+        sent.confirm(session)
+        work.succeed(session, count)
+    work.context.report(f"Sent {count:,} rows")
+
+
+def _source(work: Work, trigger: Trigger, session: Session) -> tuple[exp.Select, dict[str, str]]:
+    """The rows that `where` lets through, and the column behind each name that is sent."""
+    settings = trigger.settings
+    source = build.select_all(build.table(settings.table))
+    present = [column.name for column in session.describe(source)]
+    names = {column.name: column.source_name for column in settings.columns} or {
+        name: name for name in present
+    }
+    for name in filter(None, (*names.values(), settings.cursor)):
+        if name not in present:
+            hint = did_you_mean(name, present, f"Its columns are {', '.join(present)}.")
+            raise JobError(f'{trigger.path}/settings.json: {settings.table} has no column "{name}". {hint}')
+    if trigger.where:
+        source = source.where(exp.Paren(this=bind(trigger.where, session.dialect, work.context.values)))
+    return source, names

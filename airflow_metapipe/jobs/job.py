@@ -1,0 +1,112 @@
+"""Runs one job. The operators and `metapipe run` both call this."""
+
+import os
+import traceback
+from contextlib import ExitStack, suppress
+from datetime import timedelta
+from zoneinfo import ZoneInfo
+
+from airflow_metapipe.cancellation import Canceled, Cancellation
+from airflow_metapipe.connections import redact
+from airflow_metapipe.connectors.protocol import JobContext
+from airflow_metapipe.diagnostics import JobError, MetapipeError, TransientError
+from airflow_metapipe.jobs.run import Run
+from airflow_metapipe.jobs.spool import spool_folder
+from airflow_metapipe.jobs.work import Work
+from airflow_metapipe.jobs.workspace import Workspace
+from airflow_metapipe.project.definitions import Definition, IntegrationTable, Trigger
+from airflow_metapipe.project.lookup import load_definition
+from airflow_metapipe.project.plans import Task
+from airflow_metapipe.spec.integrations import IntegrationSettings
+from airflow_metapipe.warehouse import state
+from airflow_metapipe.warehouse.protocol import Report
+from airflow_metapipe.warehouse.records import Job, Status
+
+
+def run_job(workspace: Workspace, run: Run, task: Task, cancellation: Cancellation, report: Report) -> Job:
+    """Whatever goes wrong is in the job that it returns, which has been recorded."""
+    job = run.new_job(task.id, task.mode)
+    with ExitStack() as held:
+        try:
+            if task.problem:
+                raise JobError(task.problem)
+            node, definition = load_definition(workspace.tree, workspace.root, task.id)
+            held.enter_context(workspace.warehouse.running(job, cancellation, report))
+            context = JobContext(
+                node=node.id,
+                root=workspace.tree.root,
+                spool=held.enter_context(spool_folder()),
+                cancellation=cancellation,
+                report=report,
+                warn=job.warnings.append,
+                variables=workspace.settings.vars,
+                values=run.values(workspace.settings),
+                run_time=run.started.astimezone(ZoneInfo(workspace.settings.timezone)),
+                run_key=f"{run.orchestration or ''}/{run.id}",
+            )
+            _perform(Work(workspace, run, node, job, context), definition)
+        except (Exception, Canceled) as failure:
+            _end_in_failure(job, failure, cancellation)
+        if job.status != "valid":
+            _record(workspace, job)
+    return job
+
+
+def record_unstarted(workspace: Workspace, run: Run, task: Task, status: Status, reason: str) -> Job:
+    job = run.new_job(task.id, task.mode)
+    job.step = "materialize"
+    job.end(status, reason)
+    _record(workspace, job)
+    return job
+
+
+def _perform(work: Work, definition: Definition) -> None:
+    # Each kind of job imports only what it needs, since a task pays for every import.
+    if isinstance(definition, Trigger):
+        from airflow_metapipe.jobs.export_job import send
+
+        send(work, definition)
+    elif isinstance(definition, IntegrationTable) and (reason := _held_back(work, definition)):
+        work.job.warnings.append(reason)
+        work.job.end("skipped")
+    else:
+        from airflow_metapipe.jobs.table_job import build_table
+
+        build_table(work, definition)
+
+
+def _held_back(work: Work, table: IntegrationTable) -> str | None:
+    """Why `min_interval` keeps a scheduled run from loading the table now."""
+    asset, tick = table.connector.asset, work.run.scheduled_for
+    if tick is None or not isinstance(asset, IntegrationSettings) or asset.min_interval == timedelta(0):
+        return None
+    with work.session() as session:
+        near = state.valid_jobs_near(session, table.id, tick, asset.min_interval)
+    for earlier in near:
+        is_this_run = (earlier.orchestration, earlier.run_id) == (work.run.orchestration, work.run.id)
+        if not is_this_run and (earlier.mode == "full" or work.job.mode == "incremental"):
+            return (
+                f"Not due: {earlier.orchestration} loaded it at {earlier.started:%Y-%m-%d %H:%M} UTC, "
+                f"and its min_interval is {asset.min_interval}."
+            )
+    return None
+
+
+def _end_in_failure(job: Job, failure: BaseException, cancellation: Cancellation) -> None:
+    job.step = job.step or "materialize"
+    if cancellation.in_effect:
+        # A library may wrap the interruption in an error of its own.
+        job.retryable = cancellation.timed_out
+        job.end("invalid" if cancellation.timed_out else "canceled", cancellation.reason)
+        return
+    job.retryable = isinstance(failure, TransientError) or not isinstance(failure, MetapipeError)
+    message = str(failure) if isinstance(failure, MetapipeError) else f"{type(failure).__name__}: {failure}"
+    if os.environ.get("METAPIPE_DEBUG"):
+        message = "".join(traceback.format_exception(failure))
+    job.end("invalid", redact(message))
+
+
+def _record(workspace: Workspace, job: Job) -> None:
+    # The job's own error matters more, and is most likely the same.
+    with suppress(JobError, OSError):
+        workspace.warehouse.record(job)

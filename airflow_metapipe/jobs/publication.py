@@ -1,0 +1,179 @@
+"""From staged rows to the candidate that is tested, and to the step that publishes it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from sqlglot import exp
+
+from airflow_metapipe.diagnostics import JobError
+from airflow_metapipe.jobs.drift import empty_columns, require_published_columns, retyped, settle_types
+from airflow_metapipe.jobs.published import Published
+from airflow_metapipe.jobs.strategies import row_rules
+from airflow_metapipe.jobs.strategies.append import append
+from airflow_metapipe.jobs.strategies.change import DELETED_AT, NEW, VALID_FROM, VALID_TO, Increment
+from airflow_metapipe.jobs.strategies.history import TIMESTAMPTZ, beginning, history, validity_type, versions
+from airflow_metapipe.jobs.strategies.merge import merge
+from airflow_metapipe.jobs.strategies.window import window
+from airflow_metapipe.jobs.work import Work
+from airflow_metapipe.project.definitions import SqlModel, Table
+from airflow_metapipe.sql import build
+from airflow_metapipe.warehouse.protocol import Column, Session
+
+_STRATEGIES = {"append": append, "merge": merge, "window": window, "history": history}
+# Counting a larger table would cost more than a small job does, so its count is carried forward.
+_COUNTED_UP_TO = 200_000
+
+
+@dataclass(frozen=True)
+class Publication:
+    #: The rows that tests see, and their columns.
+    candidate: exp.Expr
+    columns: list[Column]
+    #: Gives the table's number of rows.
+    publish: Callable[[], int]
+    untyped: list[str]
+
+
+def count_rows(session: Session, query: exp.Expr) -> int:
+    return int(session.fetch(exp.select(build.count()).from_(build.subquery(query, "rows")))[0][0])
+
+
+class Staged:
+    """The staged rows of one job, within its transaction."""
+
+    def __init__(
+        self, work: Work, table: Table, session: Session, published: Published, staging: str
+    ) -> None:
+        self.work, self.table, self.session, self.published = work, table, session, published
+        self.settings, self.staging, self.stored = table.settings, staging, [staging]
+        self.columns = session.describe(self.rows)
+        self.untyped: list[str] = []
+
+    @property
+    def rows(self) -> exp.Select:
+        return build.select_all(build.table(self.staging))
+
+    def store(self, purpose: str, query: exp.Expr) -> str:
+        self.stored.append(self.work.scratch(purpose))
+        self.session.create_table(self.stored[-1], query)
+        return self.stored[-1]
+
+    def publication(self, keys: str | None, files: list[str]) -> Publication:
+        """`keys` is the table of all the source's keys, if that isn't the staging table itself."""
+        self._settle_types()
+        row_rules.require_values(self.session, self.rows, self.columns, self.settings)
+        start, cursor = self.published.read_from, self.settings.cursor
+        if cursor and start is not None and not isinstance(self.table, SqlModel):
+            self.session.execute(
+                exp.delete(build.table(self.staging), where=build.column(cursor) < build.literal(start))
+            )
+        if (
+            distinct := row_rules.without_repeats(self.session, self.staging, self.columns, self.settings)
+        ) is not None:
+            self.staging = self.store("distinct", distinct)
+        self.stored += [keys] if keys else []
+        return self._increment(keys, files) if self.published.is_kept else self._replacement()
+
+    def _settle_types(self) -> None:
+        is_model, published = isinstance(self.table, SqlModel), self.published
+        if published.is_kept:
+            require_published_columns(self.table, self.columns, published)
+        elif is_model:
+            return
+        empty = empty_columns(self.session, self.staging, self.columns)
+        typed = dict(published.columns).keys() - set(published.state.untyped)
+        declared = {column.name for column in self.settings.columns if column.type}
+        self.untyped = [name for name in empty if name not in typed and name not in declared]
+        anew = self.work.job.mode == "full" and not published.is_kept
+        settled = settle_types(self.session, self.table, self.staging, self.columns, published, anew=anew)
+        if settled != self.columns:
+            self.staging = self.store("retyped", retyped(self.staging, self.columns, settled, empty=empty))
+            self.columns = settled
+
+    def _with_bookkeeping(self) -> list[Column]:
+        own = {}
+        if self.settings.strategy == "history":
+            own = dict.fromkeys((VALID_FROM, VALID_TO), validity_type(self.settings, self.columns))
+        if self.settings.deletes == "mark":
+            own[DELETED_AT] = TIMESTAMPTZ
+        if taken := own.keys() & dict(self.columns).keys():
+            raise JobError(
+                f'The strategy needs the column {min(taken)} for itself. Rename or exclude it in "columns".'
+            )
+        return [*self.columns, *(Column(*column) for column in own.items())]
+
+    def _replacement(self) -> Publication:
+        columns = self._with_bookkeeping()
+        if self.settings.strategy == "history":
+            begins = beginning(self.settings, self.work.context.run_time, NEW)
+            self.staging = self.store("versions", versions(self.rows, begins, self.settings, columns))
+        elif columns != self.columns:
+            self.session.alter_table(self.staging, columns)
+
+        def publish() -> int:
+            rows = count_rows(self.session, self.rows)
+            self.session.replace_table(self.table.id, self.staging)
+            self.stored.remove(self.staging)
+            self._finish()
+            return rows
+
+        return Publication(self._current(self.rows), columns, publish, self.untyped)
+
+    def _increment(self, keys: str | None, files: list[str]) -> Publication:
+        settings, before, session = self.settings, self.published, self.session
+        columns, old_types = self._with_bookkeeping(), dict(before.columns)
+        # A column that an earlier setting called for stays, with what it recorded.
+        leftovers = [
+            c for c in before.columns if c.name in ("_file", DELETED_AT) and c.name not in dict(columns)
+        ]
+        if leftovers:
+            self.columns = [*self.columns, *leftovers]
+            session.alter_table(self.staging, self.columns)
+            columns = self._with_bookkeeping()
+        old_rows = retyped(self.table.id, before.columns, columns)
+        increment = Increment(
+            session=session,
+            table=self.table.id,
+            settings=settings,
+            staging=self.staging,
+            staged=self.columns,
+            columns=columns,
+            published=old_rows,
+            known=list(old_types),
+            keys=None if settings.deletes == "ignore" else keys or self.staging,
+            cursor_start=before.cursor_start,
+            read_everything=before.reads_everything,
+            files=files,
+            run_time=self.work.context.run_time,
+            store=self.store,
+            warn=self.work.context.warn,
+        )
+        if settings.key and settings.key != before.state.key:
+            fix = "These rows were published under another key. A full job would replace them."
+            row_rules.require_values(session, old_rows, columns, settings)
+            row_rules.refuse_repeats(session, self._current(old_rows), settings.key, settings, fix)
+        change = _STRATEGIES[settings.strategy](increment)
+
+        def publish() -> int:
+            if dict(columns) != old_types:
+                session.alter_table(self.table.id, columns)
+            growth = change.apply(increment)
+            self._finish()
+            if before.state.rows > _COUNTED_UP_TO:
+                return before.state.rows + growth
+            return count_rows(session, build.select_all(build.table(self.table.id)))
+
+        return Publication(self._current(change.candidate(increment)), columns, publish, self.untyped)
+
+    def _current(self, rows: exp.Expr) -> exp.Expr:
+        if self.settings.strategy != "history":
+            return rows
+        return build.select_all(build.subquery(rows, "versions")).where(build.is_null(build.column(VALID_TO)))
+
+    def _finish(self) -> None:
+        for name in self.stored:
+            self.session.execute(build.drop("TABLE", name))
+        for columns in filter(
+            None, (self.settings.key, [self.settings.cursor] if self.settings.cursor else [])
+        ):
+            self.session.index(self.table.id, columns)

@@ -1,0 +1,92 @@
+"""What is published of a table as its job begins, and so how much that job must read."""
+
+import math
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta
+from typing import Any
+
+from sqlglot import exp
+
+from airflow_metapipe.diagnostics import JobError
+from airflow_metapipe.jobs.work import Work
+from airflow_metapipe.project.definitions import Table
+from airflow_metapipe.project.fingerprint import data_fingerprint
+from airflow_metapipe.repo.cache import digest
+from airflow_metapipe.sql import build
+from airflow_metapipe.warehouse import state
+from airflow_metapipe.warehouse.protocol import Column, Session
+from airflow_metapipe.warehouse.records import NodeState
+
+ACCUMULATING = ("append", "merge", "window", "history")
+
+
+@dataclass(frozen=True)
+class Published:
+    #: Empty before the first job, and for a view.
+    columns: list[Column]
+    state: NodeState
+    fingerprint: str
+    #: Whether this job adds to the rows that are there, and doesn't replace them.
+    is_kept: bool
+    #: The highest published cursor value, less `lookback`.
+    cursor_start: Any = None
+    #: Whether this job ignores the cursor when it reads.
+    reads_everything: bool = True
+
+    @property
+    def read_from(self) -> Any:
+        return None if self.reads_everything else self.cursor_start
+
+
+def inspect(work: Work, table: Table, session: Session) -> Published:
+    settings = table.settings
+    states = state.read_states(session, [table.id, *work.inputs])
+    require_inputs(work, session, states)
+    fingerprint = digest(
+        data_fingerprint(table), [states[name].generation for name in work.inputs if name in states]
+    )
+    relation = session.relation(table.id)
+    if relation is None:
+        return Published([], NodeState(), fingerprint, is_kept=False)
+    if table.id not in states:
+        raise JobError(
+            f"{table.id} exists in the warehouse, and metapipe didn't create it. Rename or drop it, or "
+            f"rename the folder {table.path}."
+        )
+    own, is_full = states[table.id], work.job.mode == "full"
+    accumulates = settings.strategy in ACCUMULATING and own.strategy in ACCUMULATING
+    if not accumulates or (is_full and settings.strategy != "history"):
+        return Published(relation.columns, own, fingerprint, is_kept=False)
+    if own.strategy == "history" != settings.strategy:
+        raise JobError(f'{table.id} holds history. Set "strategy" back, or discard it with a full job.')
+    has_changed = own.fingerprint != fingerprint and not is_full
+    reads_again = has_changed and settings.strategy in ("merge", "window")
+    if has_changed and not reads_again:
+        work.context.warn(
+            "Its definition or an input has changed. Rows that were published before stay as they are."
+        )
+    start = _cursor_start(table, relation.columns, session)
+    return Published(relation.columns, own, fingerprint, True, start, start is None or is_full or reads_again)
+
+
+def require_inputs(work: Work, session: Session, states: dict[str, NodeState]) -> None:
+    for name in work.inputs:
+        if name not in states and session.relation(name) is None:
+            raise JobError(f"{name} has not been built yet. Build it first: `metapipe run +{work.node.id}`.")
+
+
+def _cursor_start(table: Table, columns: list[Column], session: Session) -> Any:
+    cursor, lookback = table.settings.cursor, table.settings.lookback
+    if cursor is None or cursor not in dict(columns):
+        return None
+    highest = session.fetch(exp.select(exp.Max(this=build.column(cursor))).from_(build.table(table.id)))[0][0]
+    if highest is None or not lookback:
+        return highest
+    if isinstance(highest, datetime):
+        return (highest.astimezone(UTC) if highest.tzinfo else highest) - lookback
+    if isinstance(highest, date):
+        return highest - timedelta(days=math.ceil(lookback / timedelta(days=1)))
+    raise JobError(
+        f'"lookback" needs a cursor that is a date or a time, and {cursor} is {dict(columns)[cursor]}. '
+        'Declare its "type", or remove "lookback".'
+    )

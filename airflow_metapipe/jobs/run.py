@@ -1,0 +1,81 @@
+"""What the jobs of one run share."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any, Literal
+from zoneinfo import ZoneInfo
+
+from airflow_metapipe.diagnostics import UsageError, did_you_mean
+from airflow_metapipe.spec.repository import RepositorySettings
+from airflow_metapipe.warehouse.records import Job
+
+_INTERVAL = ("interval_start", "interval_end")
+
+
+@dataclass(frozen=True)
+class Run:
+    id: str
+    started: datetime
+    commit: str | None
+    orchestration: str | None = None
+    #: The values that this run overrides.
+    overrides: Mapping[str, Any] = field(default_factory=dict)
+    tick: datetime | None = None
+    previous_tick: datetime | None = None
+    #: None for a manual run or a backfill, which `min_interval` doesn't hold back.
+    scheduled_for: datetime | None = None
+
+    def new_job(self, node: str, mode: Literal["incremental", "full"]) -> Job:
+        return Job(
+            id=os.urandom(12).hex(),
+            node=node,
+            mode=mode,
+            started=datetime.now(UTC),
+            commit=self.commit,
+            run_id=self.id,
+            orchestration=self.orchestration,
+            scheduled_for=self.scheduled_for,
+        )
+
+    def values(self, settings: RepositorySettings) -> dict[str, Any]:
+        """What `:name` stands for, all but `:cursor`."""
+        values = {**settings.vars, "run_time": self.started, "interval_end": self.tick or self.started}
+        if self.previous_tick:
+            values["interval_start"] = self.previous_tick
+        for name, value in self.overrides.items():
+            if name in _INTERVAL:
+                values[name] = _moment(name, value, settings.timezone)
+            elif name in settings.vars:
+                values[name] = _like(settings.vars[name], name, value)
+            else:
+                hint = did_you_mean(name, [*settings.vars, *_INTERVAL], 'Add it to "vars" in metapipe.json.')
+                raise UsageError(f'No value "{name}" exists. {hint}')
+        return values
+
+
+def _moment(name: str, value: object, timezone: str) -> datetime:
+    try:
+        moment = datetime.fromisoformat(str(value))
+    except ValueError:
+        raise UsageError(f"{name} must be a date or time such as 2026-01-31T06:00.") from None
+    return moment.replace(tzinfo=moment.tzinfo or ZoneInfo(timezone))
+
+
+def _like(default: object, name: str, value: object) -> object:
+    """An override takes its default's type: `007` stays text where the default is text."""
+    if isinstance(value, dict | list):
+        raise UsageError(f'The value "{name}" must be text, a number, true, false or null.')
+    if not isinstance(value, str) or not isinstance(default, int | float):
+        return value
+    if isinstance(default, bool):
+        if value.lower() not in ("true", "false"):
+            raise UsageError(f'The value "{name}" must be true or false.')
+        return value.lower() == "true"
+    for number in (int, float):
+        try:
+            return number(value)
+        except ValueError:
+            continue
+    raise UsageError(f'The value "{name}" must be a number.')

@@ -1,0 +1,103 @@
+"""Runs a plan's tasks in this process: in order, and in parallel."""
+
+import os
+import threading
+from collections.abc import Callable
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import suppress
+from functools import partial
+from graphlib import TopologicalSorter
+
+from airflow_metapipe.cancellation import Canceled, Cancellation
+from airflow_metapipe.jobs.job import record_unstarted, run_job
+from airflow_metapipe.jobs.run import Run
+from airflow_metapipe.jobs.workspace import Workspace
+from airflow_metapipe.project.plans import Task
+from airflow_metapipe.warehouse.records import Job
+
+FAILED = ("invalid", "canceled", "blocked")
+
+
+class Runner:
+    def __init__(
+        self,
+        workspace: Workspace,
+        run: Run,
+        tasks: list[Task],
+        on_progress: Callable[[str, str], None],
+        on_end: Callable[[Job], None],
+    ) -> None:
+        """`on_progress` gets a node's id and a line of text. Both are called from several threads."""
+        self._workspace, self._run = workspace, run
+        self._tasks = {task.id: task for task in tasks}
+        self._on_progress, self._on_end = on_progress, on_end
+        self._jobs: dict[str, Job] = {}
+        self._stop = Cancellation()
+
+    def run(self) -> list[Job]:
+        """Each task's last job, in the tasks' order."""
+        order = TopologicalSorter({task.id: task.parents for task in self._tasks.values()})
+        order.prepare()
+        pending: set[Future[Job]] = set()
+        # More threads than cores, since many jobs wait for a source or a server.
+        with ThreadPoolExecutor(min(2 * (os.cpu_count() or 1), 16)) as pool:
+            while order.is_active():
+                pending |= {pool.submit(self._settle, self._tasks[node]) for node in order.get_ready()}
+                done, pending = wait(pending, return_when=FIRST_COMPLETED)
+                for job in (future.result() for future in done):
+                    self._jobs[job.node] = job
+                    order.done(job.node)
+        return [self._jobs[node] for node in self._tasks]
+
+    def cancel(self, reason: str) -> None:
+        self._stop.cancel(reason)
+
+    @property
+    def has_failed(self) -> bool:
+        """Whether a job failed the run. A skippable one does so only if the run was canceled."""
+        is_canceled = self._stop.reason is not None
+        failed = (node for node, job in self._jobs.items() if job.status in FAILED)
+        return any(is_canceled or not self._tasks[node].skip_on_failure for node in failed)
+
+    def _settle(self, task: Task) -> Job:
+        failed = [node for node in task.requires if self._jobs[node].status in FAILED]
+        if self._stop.reason is not None:
+            job = record_unstarted(self._workspace, self._run, task, "canceled", self._stop.reason)
+        elif failed:
+            cause = self._jobs[failed[0]]
+            reason = cause.error if cause.status == "blocked" else f"It needs {cause.node}, which failed."
+            job = record_unstarted(self._workspace, self._run, task, "blocked", str(reason))
+        else:
+            job = self._with_retries(task)
+        self._on_end(job)
+        return job
+
+    def _with_retries(self, task: Task) -> Job:
+        job = self._try(task)
+        for _ in range(task.retries):
+            if not job.retryable:
+                break
+            self._on_progress(task.id, f"Failed, and tries again in {task.retry_seconds:g} s: {job.error}")
+            try:
+                self._stop.sleep(task.retry_seconds)
+            except Canceled:
+                break
+            job = self._try(task)
+        return job
+
+    def _try(self, task: Task) -> Job:
+        cancellation = Cancellation()
+        timer = threading.Timer(task.timeout_seconds or 0, cancellation.time_out, [task.timeout_seconds])
+        if task.timeout_seconds:
+            timer.start()
+        try:
+            with (
+                suppress(Canceled),
+                self._stop.interrupting(lambda: cancellation.cancel(str(self._stop.reason))),
+            ):
+                return run_job(
+                    self._workspace, self._run, task, cancellation, partial(self._on_progress, task.id)
+                )
+            return record_unstarted(self._workspace, self._run, task, "canceled", str(self._stop.reason))
+        finally:
+            timer.cancel()

@@ -1,0 +1,93 @@
+"""Brings a table's new rows into staging: from its connector, or from its query."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import date
+from decimal import Decimal
+from typing import Any
+
+from sqlglot import exp
+
+from airflow_metapipe.connectors.protocol import Extract, ReadRequest, function_named
+from airflow_metapipe.jobs.published import Published
+from airflow_metapipe.jobs.work import Work
+from airflow_metapipe.project.definitions import IntegrationTable
+from airflow_metapipe.spec.tables import TableSettings
+from airflow_metapipe.sql import build
+from airflow_metapipe.warehouse.engine import Engine
+from airflow_metapipe.warehouse.protocol import Loader, Session
+
+
+@dataclass(frozen=True)
+class Intake:
+    """Rows that are ready to be staged."""
+
+    #: Creates the table of that id. None if nothing is new.
+    stage: Callable[[Session, str, Published], None] | None
+    files: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class StagingTable:
+    """What a connector fills."""
+
+    loader: Loader
+    text_columns: frozenset[str] = frozenset()
+    cursor: str | None = None
+    cursor_start: Any = None
+
+    @property
+    def engine(self) -> Engine:
+        return self.loader.engine
+
+    def load(self, query: exp.Expr) -> None:
+        if self.cursor and self.cursor_start is not None:
+            type_ = dict(self.engine.describe(query)).get(self.cursor, "")
+            if _compares(self.cursor_start, type_):
+                query = from_cursor(query, self.cursor, self.cursor_start)
+        self.loader.load(query)
+
+
+def from_cursor(query: exp.Expr, cursor: str, start: object) -> exp.Select:
+    """Rows without a cursor value pass too, so that the job can refuse them."""
+    value = build.column(cursor)
+    return build.select_all(build.subquery(query, "rows")).where(
+        exp.or_(value >= build.literal(start), build.is_null(value))
+    )
+
+
+def loads_each_file_once(table: IntegrationTable) -> bool:
+    return (
+        table.settings.strategy == "append"
+        and not table.settings.cursor
+        and table.connector.asset.type == "files"
+    )
+
+
+def extract(work: Work, table: IntegrationTable, settings: TableSettings, before: Published | None) -> Intake:
+    """Reads the source, while the job holds no warehouse."""
+    connector, start = table.connector, before.read_from if before else None
+    loaded = (
+        (before.state.files if before and before.is_kept else {}) if loads_each_file_once(table) else None
+    )
+    request = ReadRequest(
+        work.context, connector.path, connector.asset, connector.node, settings, start, loaded
+    )
+    result: Extract = function_named(connector.function)(request)
+
+    def stage(session: Session, name: str, published: Published) -> None:
+        assert result.load
+        texts = {column.name for column in published.columns if column.type == "VARCHAR"}
+        keeps_types = published.is_kept or work.job.mode != "full"
+        kept = frozenset(texts - set(published.state.untyped) if keeps_types else ())
+        result.load(StagingTable(session.loader(name), kept, settings.cursor, start))
+
+    return Intake(stage if result.load else None, result.files)
+
+
+def _compares(value: object, type_: str) -> bool:
+    if isinstance(value, date):
+        return type_.startswith(("DATE", "TIMESTAMP"))
+    if isinstance(value, int | float | Decimal):
+        return type_.endswith(("INT", "INTEGER")) or type_.startswith(("DECIMAL", "DOUBLE"))
+    return type_ == "VARCHAR"

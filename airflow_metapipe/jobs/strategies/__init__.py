@@ -1,0 +1,1 @@
+"""How staged rows become the table, for each strategy that accumulates."""

@@ -1,0 +1,100 @@
+"""What a strategy is given, and what it answers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from sqlglot import exp
+
+from airflow_metapipe.spec.tables import TableSettings
+from airflow_metapipe.sql import build
+from airflow_metapipe.warehouse.protocol import Column, Session
+
+FILE, VALID_FROM, VALID_TO, DELETED_AT = "_file", "_valid_from", "_valid_to", "_deleted_at"
+BOOKKEEPING = (FILE, VALID_FROM, VALID_TO, DELETED_AT)
+#: The aliases of the published rows and of the staged ones.
+OLD, NEW = "_old", "_new"
+
+
+@dataclass(frozen=True)
+class Increment:
+    session: Session
+    table: str
+    settings: TableSettings
+    #: The table of the staged rows, and its columns.
+    staging: str
+    staged: list[Column]
+    #: The table's columns once it is published.
+    columns: list[Column]
+    #: The published rows, in those columns.
+    published: exp.Select
+    #: The names of the columns that were published before.
+    known: list[str]
+    #: The table of all keys that the source has, if deletes are followed.
+    keys: str | None
+    cursor_start: Any
+    read_everything: bool
+    #: The files that were read, each of which replaces its own rows.
+    files: list[str]
+    run_time: datetime
+    #: Stores a query's rows for the rest of the transaction, and gives the table's id.
+    store: Callable[[str, exp.Expr], str]
+    warn: Callable[[str], None]
+
+    def old(self, *selected: exp.Expr) -> exp.Select:
+        return exp.select(*selected).from_(build.subquery(self.published, OLD))
+
+    def has_key_in(self, table: str, *conditions: exp.Expr) -> exp.Exists:
+        """Whether that table has the published row's key."""
+        matches = [build.column(name, NEW).eq(build.column(name, OLD)) for name in self.settings.key]
+        return exp.Exists(
+            this=exp.select(build.literal(1)).from_(build.table(table, NEW)).where(*matches, *conditions)
+        )
+
+
+@dataclass(frozen=True)
+class Change:
+    """Conditions and values refer to the published row as OLD."""
+
+    #: The rows to add, in the table's columns.
+    added: exp.Expr
+    #: True for the published rows that go.
+    removed: exp.Expr | None = None
+    #: A column's new value, and where it gets it.
+    updates: dict[str, tuple[exp.Expr, exp.Expr]] = field(default_factory=dict)
+
+    def candidate(self, increment: Increment) -> exp.Expr:
+        """The table as it will be, without a copy of it."""
+
+        def value(name: str) -> exp.Expr:
+            old = build.column(name, OLD)
+            if name not in self.updates:
+                return old
+            new, where = self.updates[name]
+            return build.named(exp.case().when(where, new).else_(old), name)
+
+        kept = increment.old(*(value(name) for name, _ in increment.columns))
+        if self.removed is not None:
+            kept = kept.where(exp.not_(self.removed))
+        return exp.Union(this=kept, expression=self.added.copy(), distinct=False)
+
+    def apply(self, increment: Increment) -> int:
+        """Changes the table, and gives the change in its number of rows."""
+        session, target = increment.session, build.table(increment.table, OLD)
+        removed = (
+            0 if self.removed is None else session.execute(exp.delete(target.copy(), where=self.removed))
+        )
+        for name, (new, where) in self.updates.items():
+            assignment = exp.EQ(this=build.column(name), expression=new.copy())
+            session.execute(
+                exp.Update(this=target.copy(), expressions=[assignment], where=exp.Where(this=where.copy()))
+            )
+        names = [name for name, _ in increment.columns]
+        return session.execute(build.insert(increment.table, names, self.added)) - removed
+
+
+def comparable(column: Column, table: str | None = None) -> exp.Expr:
+    """PostgreSQL can't compare JSON values, so they are compared as text."""
+    value = build.column(column.name, table)
+    return build.cast(value, "VARCHAR") if "JSON" in column.type else value

@@ -1,0 +1,79 @@
+"""What keys and cursors must be like, in a first load as in any later one."""
+
+from sqlglot import exp
+
+from airflow_metapipe.diagnostics import JobError, did_you_mean
+from airflow_metapipe.jobs.strategies.change import comparable
+from airflow_metapipe.spec.tables import TableSettings
+from airflow_metapipe.sql import build
+from airflow_metapipe.warehouse.protocol import Column, Session
+from airflow_metapipe.warehouse.values import to_json
+
+
+def require_values(session: Session, rows: exp.Expr, columns: list[Column], settings: TableSettings) -> None:
+    roles = dict.fromkeys(settings.key, "key") | ({settings.cursor: "cursor"} if settings.cursor else {})
+    for name, role in roles.items():
+        if name not in dict(columns):
+            hint = did_you_mean(name, dict(columns), f"The columns are {', '.join(dict(columns))}.")
+            raise JobError(f'The {role} "{name}" is not a column. {hint}')
+    if roles:
+        counts = (exp.Count(this=build.column(name)) for name in roles)
+        total, *filled = session.fetch(
+            exp.select(build.count(), *counts).from_(build.subquery(rows, "rows"))
+        )[0]
+        for (name, role), count in zip(roles.items(), filled, strict=True):
+            if count < total:
+                raise JobError(
+                    f"The {role} {name} is NULL in {total - count:,} rows. Fill it, or leave those rows out."
+                )
+
+
+def without_repeats(
+    session: Session, table: str, columns: list[Column], settings: TableSettings
+) -> exp.Expr | None:
+    """One row for each key, or in `history` for each version of a key. None if that is so already."""
+    rows, key = build.select_all(build.table(table)), settings.key
+    if not key or _repeated(session, rows, key) is None:
+        return None
+    if not settings.cursor:
+        refuse_repeats(
+            session, rows, key, settings, 'Remove the repeats, or set a "cursor" that tells the newest.'
+        )
+    cursor = str(settings.cursor)
+    rows = _first_of_each(rows, columns, exp.RowNumber(), [comparable(column) for column in columns], None)
+    if settings.strategy == "merge":
+        rows = _first_of_each(rows, columns, build.call("rank"), list(map(build.column, key)), cursor)
+    fix = f"Its rows differ and have the same {cursor}, so none is the newest."
+    refuse_repeats(session, rows, [*key, cursor], settings, fix)
+    return rows
+
+
+def refuse_repeats(
+    session: Session, rows: exp.Expr, key: list[str], settings: TableSettings, fix: str
+) -> None:
+    if found := _repeated(session, rows, key):
+        values = zip(settings.key, found, strict=False)
+        shown = ", ".join(
+            f"{n} = {'***' if n in settings.sensitive_columns else to_json(v)}" for n, v in values
+        )
+        raise JobError(f"The key is repeated: {shown}. {fix}")
+
+
+def _repeated(session: Session, rows: exp.Expr, key: list[str]) -> tuple[object, ...] | None:
+    names = list(map(build.column, key))
+    query = exp.select(*names).from_(build.subquery(rows, "rows")).group_by(*names).having(build.count() > 1)
+    return next(iter(session.fetch(query.limit(1))), None)
+
+
+def _first_of_each(
+    rows: exp.Expr,
+    columns: list[Column],
+    function: exp.Expr,
+    partition: list[exp.Expr],
+    newest_by: str | None,
+) -> exp.Select:
+    order = exp.Order(expressions=[build.column(newest_by).desc()]) if newest_by else None
+    place = build.named(exp.Window(this=function, partition_by=partition, order=order), "_place")
+    ranked = exp.select(exp.Star(), place).from_(build.subquery(rows, "rows"))
+    names = (build.column(name) for name, _ in columns)
+    return exp.select(*names).from_(build.subquery(ranked, "ranked")).where(build.column("_place").eq(1))

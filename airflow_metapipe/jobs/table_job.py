@@ -1,0 +1,143 @@
+"""A table's job: stage, test and publish, all in one transaction."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from msgspec.structs import replace
+
+from airflow_metapipe.diagnostics import JobError
+from airflow_metapipe.jobs.judging import judge
+from airflow_metapipe.jobs.model_query import located, query_intake, view_query
+from airflow_metapipe.jobs.publication import Publication, Staged, count_rows
+from airflow_metapipe.jobs.published import ACCUMULATING, Published, inspect
+from airflow_metapipe.jobs.staging import Intake, extract, loads_each_file_once
+from airflow_metapipe.jobs.work import Work
+from airflow_metapipe.project.definitions import IntegrationTable, SqlModel, Table
+from airflow_metapipe.spec.tables import ColumnSettings, TableSettings
+from airflow_metapipe.sql import build
+from airflow_metapipe.warehouse import state
+from airflow_metapipe.warehouse.protocol import Session
+from airflow_metapipe.warehouse.records import NodeState
+
+
+def build_table(work: Work, table: IntegrationTable | SqlModel) -> None:
+    with _masking(table):
+        before = None
+        rows, keys = Intake(None), None
+        if table.settings.strategy in ACCUMULATING:
+            with work.session() as session:
+                before = inspect(work, table, session)
+                is_repeat = before.is_kept and _adds_once_per_run(table) and work.already_ran(session)
+        if before and is_repeat:
+            work.context.warn("This run has added its rows already.")
+        elif table.settings.strategy != "view":
+            rows = _intake(work, table, table.settings, before)
+            if before and before.read_from is not None and table.settings.deletes != "ignore":
+                keys = _intake(work, table, _keys_only(table.settings), None)
+        with work.session() as session:
+            before = before or inspect(work, table, session)
+            session.create_schema(work.node.asset)
+            with session.transaction():
+                _publish(
+                    work, table, session, before, _materialize(work, table, session, before, rows, keys), rows
+                )
+    work.context.report(f"Published {table.id}: {work.job.rows:,} rows")
+
+
+def _intake(
+    work: Work, table: IntegrationTable | SqlModel, settings: TableSettings, before: Published | None
+) -> Intake:
+    start = before.read_from if before else None
+    if start is not None and settings.cursor not in settings.sensitive_columns:
+        work.context.report(f"Reading rows with {settings.cursor} from {start} on")
+    if isinstance(table, IntegrationTable):
+        return extract(work, table, settings, before)
+    work.context.report(f"Reading {', '.join(work.inputs) or 'no table'}")
+    return query_intake(work, table, settings, start)
+
+
+def _materialize(
+    work: Work, table: Table, session: Session, before: Published, rows: Intake, keys: Intake | None
+) -> Publication:
+    if isinstance(table, SqlModel) and table.settings.strategy == "view":
+        return _view(work, table, session)
+    staging, all_keys = work.scratch("staging"), work.scratch("keys") if keys else None
+    if rows.stage:
+        rows.stage(session, staging, before)
+    elif before.columns:
+        # Nothing is new, or the source has no rows from which to tell its columns.
+        own = [
+            build.column(name)
+            for name, _ in before.columns
+            if not re.fullmatch("_valid_(from|to)|_deleted_at", name)
+        ]
+        session.create_table(
+            staging, build.select_all(build.table(table.id)).select(*own, append=False).limit(0)
+        )
+    else:
+        raise JobError('The source has no rows, so its columns are unknown. List them in "columns".')
+    if keys and all_keys:
+        if keys.stage:
+            keys.stage(session, all_keys, before)
+        else:
+            session.create_table(all_keys, build.select_all(build.table(staging)).limit(0))
+    return Staged(work, table, session, before, staging).publication(all_keys, list(rows.files))
+
+
+def _view(work: Work, model: SqlModel, session: Session) -> Publication:
+    query = view_query(work, model, session)
+    with located(model, query):
+        rows, columns = count_rows(session, query), session.describe(query)
+
+    def publish() -> int:
+        session.replace_view(model.id, query)
+        return rows
+
+    return Publication(query, columns, publish, [])
+
+
+def _publish(
+    work: Work, table: Table, session: Session, before: Published, publication: Publication, intake: Intake
+) -> None:
+    job = work.job
+    work.context.cancellation.seal()
+    judge(work, table, session, publication)
+    job.step = "materialize"
+    rows = publication.publish()
+    if before.state.rows and not rows:
+        job.warnings.append(f"The table is now empty. It had {before.state.rows:,} rows.")
+    own = replace(
+        before.state if before.is_kept else NodeState(),
+        strategy=table.settings.strategy,
+        key=table.settings.key,
+        rows=rows,
+        fingerprint=before.fingerprint,
+        last_full_job=job.id if job.mode == "full" else before.state.last_full_job,
+        untyped=publication.untyped,
+    )
+    state.save_state(session, table.id, replace(own, files=own.files | intake.files))
+    work.succeed(session, rows)
+
+
+def _adds_once_per_run(table: IntegrationTable | SqlModel) -> bool:
+    by_file = isinstance(table, IntegrationTable) and loads_each_file_once(table)
+    return table.settings.strategy == "append" and not table.settings.cursor and not by_file
+
+
+def _keys_only(settings: TableSettings) -> TableSettings:
+    declared = {column.name: column for column in settings.columns}
+    columns = [declared.get(name) or ColumnSettings(name=name) for name in settings.key]
+    return settings.model_copy(update={"columns": columns, "only_listed_columns": True, "cursor": None})
+
+
+@contextmanager
+def _masking(table: Table) -> Iterator[None]:
+    """An engine quotes the value that it stumbled on, and doesn't say from which column."""
+    try:
+        yield
+    except JobError as failure:
+        if not table.settings.sensitive_columns:
+            raise
+        masked = re.sub(r"""(?i)(string|value|type \w+:|format:?) (['"]).*\2""", r"\1 ***", str(failure))
+        raise type(failure)(masked) from None

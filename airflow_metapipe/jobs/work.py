@@ -1,0 +1,47 @@
+"""One job while it runs."""
+
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+
+from airflow_metapipe.connectors.protocol import JobContext
+from airflow_metapipe.jobs.run import Run
+from airflow_metapipe.jobs.workspace import Workspace
+from airflow_metapipe.project.nodes import Node
+from airflow_metapipe.repo.cache import digest
+from airflow_metapipe.warehouse import state
+from airflow_metapipe.warehouse.protocol import Session
+from airflow_metapipe.warehouse.records import Job
+
+
+@dataclass(frozen=True)
+class Work:
+    workspace: Workspace
+    run: Run
+    node: Node
+    job: Job
+    context: JobContext
+
+    def session(self) -> AbstractContextManager[Session]:
+        return self.workspace.warehouse.session(self.context.cancellation, self.context.report)
+
+    def scratch(self, purpose: str) -> str:
+        """The id of a table that lives only in the job's transaction. Hashed, as long names are cut."""
+        return f"{self.node.asset}._{purpose}_{digest(self.node.id)}"
+
+    @property
+    def inputs(self) -> list[str]:
+        return sorted({reference.table for reference in self.node.references if reference.role == "data"})
+
+    def already_ran(self, session: Session) -> bool:
+        """Whether this run has had a valid job of the node before."""
+        same = (
+            state.is_among(*pair)
+            for pair in (("node", [self.node.id]), ("run_id", [self.run.id]), ("status", ["valid"]))
+        )
+        return any(job.orchestration == self.run.orchestration for job in state.read_jobs(session, *same))
+
+    def succeed(self, session: Session, rows: int) -> None:
+        """Records the job as valid, within the transaction that makes it so."""
+        self.job.rows = rows
+        self.job.end("valid")
+        state.save_jobs(session, [self.job])

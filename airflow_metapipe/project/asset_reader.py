@@ -1,0 +1,71 @@
+"""Reads the files that an asset's nodes share: `metapipe.json` and the asset's own."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from airflow_metapipe.diagnostics import BrokenDefinition, Diagnostic, did_you_mean
+from airflow_metapipe.project.folder_reader import FolderReader
+from airflow_metapipe.repo.json_file import JsonFile
+from airflow_metapipe.repo.layout import SETTINGS, AssetFolder, Folder, Kind
+from airflow_metapipe.repo.locate import ROOT_FILE
+from airflow_metapipe.repo.tree import Tree
+from airflow_metapipe.repo.validation import validate
+from airflow_metapipe.spec.base import Spec
+from airflow_metapipe.spec.connector_types import ConnectorType, Direction, connector_type, type_names
+from airflow_metapipe.spec.repository import FORMAT, Metadata, RepositorySettings
+from airflow_metapipe.spec.tables import ModelSettings
+
+
+@dataclass(frozen=True)
+class Root:
+    #: The defaults, if the file is broken.
+    settings: RepositorySettings
+    diagnostics: list[Diagnostic]
+
+
+@dataclass
+class Asset:
+    id: str
+    kind: Kind
+    path: str
+    metadata: Metadata
+    diagnostics: list[Diagnostic]
+    #: The rest is None if the settings are broken.
+    file: JsonFile | None = None
+    settings: Spec | None = None
+    connector_type: ConnectorType | None = None
+
+
+def read_root(tree: Tree, folder: Folder) -> Root:
+    reader = FolderReader(tree, folder)
+    settings = reader.model(ROOT_FILE, RepositorySettings)
+    return Root(settings or RepositorySettings(format=FORMAT), reader.diagnostics)
+
+
+def read_asset(tree: Tree, found: AssetFolder) -> Asset:
+    reader = FolderReader(tree, found.folder)
+    asset = Asset(found.folder.id, found.kind, found.folder.path, reader.metadata(), reader.diagnostics)
+    with reader.gathering():
+        file = reader.json(SETTINGS)
+        if found.kind == "model":
+            asset.settings = validate(file, ModelSettings)
+        else:
+            type_ = _type_of(file, found.kind)
+            asset.settings, asset.connector_type = validate(file, type_.asset), type_
+        asset.file = file
+    return asset
+
+
+def _type_of(file: JsonFile, direction: Direction) -> ConnectorType:
+    written: Any = file.value.get("type") if isinstance(file.value, dict) else None
+    try:
+        if found := connector_type(direction, str(written)):
+            return found
+    except Exception as failure:
+        message, hint = f'the connector "{written}" can\'t be loaded: {failure}', "Reinstall its package."
+        raise BrokenDefinition(file.error("invalid-value", ("type",), message, hint)) from None
+    choices = f"The types are: {', '.join(type_names(direction))}."
+    if written is None:
+        raise BrokenDefinition(file.error("missing-field", (), 'the file lacks "type"', choices))
+    hint = did_you_mean(str(written), type_names(direction), choices)
+    raise BrokenDefinition(file.error("invalid-value", ("type",), f'"{written}" is not a known type', hint))

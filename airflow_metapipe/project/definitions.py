@@ -1,0 +1,52 @@
+"""All that a job needs to know about its node."""
+
+from dataclasses import dataclass
+
+from airflow_metapipe.project.checks import Checks
+from airflow_metapipe.spec.base import Spec
+from airflow_metapipe.spec.exports import TriggerSettings
+from airflow_metapipe.spec.integrations import ConnectorSettings
+from airflow_metapipe.spec.tables import TableSettings
+from airflow_metapipe.sql.parse import Sql
+
+
+@dataclass(frozen=True)
+class Connector:
+    """An integration or export, as one of its nodes sees it."""
+
+    #: The asset's folder.
+    path: str
+    asset: ConnectorSettings
+    #: The table's `source`, over the asset's defaults, or the trigger's `target`.
+    node: Spec
+    function: str
+
+
+@dataclass(frozen=True)
+class Table:
+    id: str
+    path: str
+    settings: TableSettings
+    checks: Checks
+
+
+@dataclass(frozen=True)
+class IntegrationTable(Table):
+    connector: Connector
+
+
+@dataclass(frozen=True)
+class SqlModel(Table):
+    query: Sql
+
+
+@dataclass(frozen=True)
+class Trigger:
+    id: str
+    path: str
+    settings: TriggerSettings
+    connector: Connector
+    where: Sql | None
+
+
+Definition = IntegrationTable | SqlModel | Trigger

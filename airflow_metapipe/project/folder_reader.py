@@ -1,0 +1,64 @@
+"""Reads one folder's files, and gathers their problems in place of stopping at the first."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from airflow_metapipe.diagnostics import BrokenDefinition, Diagnostic, error, errors_in
+from airflow_metapipe.repo.json_file import JsonFile, parse_json
+from airflow_metapipe.repo.layout import METADATA, Folder
+from airflow_metapipe.repo.tree import Tree
+from airflow_metapipe.repo.validation import M, validate
+from airflow_metapipe.spec.repository import Metadata
+
+
+class FolderReader:
+    def __init__(self, tree: Tree, folder: Folder) -> None:
+        self.tree, self.folder = tree, folder
+        self.diagnostics: list[Diagnostic] = []
+
+    @property
+    def is_broken(self) -> bool:
+        return bool(errors_in(self.diagnostics))
+
+    @contextmanager
+    def gathering(self) -> Iterator[None]:
+        """Ends the block at its first broken file, and keeps the diagnostics."""
+        try:
+            yield
+        except BrokenDefinition as broken:
+            self.diagnostics += broken.diagnostics
+
+    def json(self, name: str, default: Any = None) -> JsonFile:
+        path = self.folder.file(name)
+        if name not in self.folder.files:
+            return JsonFile(path, "", {} if default is None else default)
+        return parse_json(path, self.tree.text(path))
+
+    def model(self, name: str, model: type[M]) -> M | None:
+        with self.gathering():
+            return validate(self.json(name), model)
+        return None
+
+    def required_text(self, name: str, hint: str) -> str:
+        if name not in self.folder.files:
+            raise BrokenDefinition(error("missing-file", self.folder.file(name), 1, "is missing", hint))
+        return self.tree.text(self.folder.file(name))
+
+    def metadata(self) -> Metadata:
+        """From a broken file, the labels that can be made out, so that selectors still find its nodes."""
+        if metadata := self.model(METADATA, Metadata):
+            return metadata
+        text = self.whatever_text(METADATA)
+        labels: dict[str, Any] = {
+            field: re.findall(r"[\"']([^\"']{1,90})[\"']", match[1])
+            for field in ("tags", "groups")
+            if (match := re.search(rf"{field[:-1]}s?\W*:\s*(\[[^\]}}]*|\"[^\"]*\")", text, re.IGNORECASE))
+        }
+        return Metadata(**labels)
+
+    def whatever_text(self, name: str) -> str:
+        with suppress(BrokenDefinition):
+            return self.tree.read(self.folder.file(name)).decode(errors="replace")
+        return ""

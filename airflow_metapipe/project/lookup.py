@@ -1,0 +1,43 @@
+"""Loads one node's definition, reading only its own files and those that it shares."""
+
+from airflow_metapipe.diagnostics import BrokenDefinition, JobError, did_you_mean
+from airflow_metapipe.project.asset_reader import Root, read_asset
+from airflow_metapipe.project.definitions import Definition
+from airflow_metapipe.project.load import load_project
+from airflow_metapipe.project.naming import bad_name
+from airflow_metapipe.project.node_reader import read_node
+from airflow_metapipe.project.nodes import Node
+from airflow_metapipe.repo.layout import AssetFolder, find_assets
+from airflow_metapipe.repo.tree import Tree
+
+
+def load_definition(tree: Tree, root: Root, node_id: str) -> tuple[Node, Definition]:
+    if asset := _only_home(tree, node_id):
+        node, definition = read_node(tree, root, read_asset(tree, asset), asset.nodes[0])
+        if definition is None:
+            raise BrokenDefinition(*dict.fromkeys(node.errors))
+        if all(_may_read(tree, node, reference.table, reference.role) for reference in node.references):
+            return node, definition
+    # Only the whole project can say what is wrong, and suggest a fix.
+    nodes = load_project(tree.root).nodes
+    if node_id in nodes and nodes[node_id].errors:
+        raise BrokenDefinition(*nodes[node_id].errors)
+    hint = did_you_mean(node_id, nodes, "`metapipe ls` lists the nodes.")
+    raise JobError(f"The repository has no node {node_id}. {hint}")
+
+
+def _only_home(tree: Tree, node_id: str) -> AssetFolder | None:
+    assets = find_assets(tree, node_id)
+    if len(assets) == 1 and len(assets[0].nodes) == 1 and _is_well_named(assets[0]):
+        return assets[0]
+    return None
+
+
+def _may_read(tree: Tree, node: Node, table: str, role: str) -> bool:
+    if table == node.id:
+        return role == "test"
+    return any(a.nodes and a.kind != "export" and _is_well_named(a) for a in find_assets(tree, table))
+
+
+def _is_well_named(asset: AssetFolder) -> bool:
+    return not any(map(bad_name, (asset.folder, *asset.nodes)))

@@ -1,0 +1,72 @@
+"""Checks the names of folders and files."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+
+from airflow_metapipe.diagnostics import Diagnostic, error, nearest, warning
+from airflow_metapipe.repo.layout import (
+    COMMON_FILES,
+    KIND_FOLDERS,
+    NODE_FILES,
+    ORCHESTRATIONS,
+    SQL,
+    Folder,
+    Layout,
+)
+from airflow_metapipe.spec.names import name_fault
+
+_TOP_FOLDERS = (*KIND_FOLDERS, ORCHESTRATIONS)
+
+
+def bad_name(folder: Folder) -> Diagnostic | None:
+    if fault := name_fault(folder.id):
+        shown = folder.path.encode(errors="replace").decode()
+        return error("invalid-name", shown, 1, f'the name "{shown.rpartition("/")[2]}" {fault[0]}', fault[1])
+    return None
+
+
+def clashes(folders: Iterable[Folder]) -> dict[str, Diagnostic]:
+    """For each id that several of the folders have, an error that names them all."""
+    paths = defaultdict(list)
+    for folder in folders:
+        paths[folder.id].append(folder.path)
+    hint = "Rename one. Names are compared in lower case, and across integrations, models and exports."
+    return {
+        name: error("duplicate-name", same[-1], 1, f'{" and ".join(same)} share the name "{name}"', hint)
+        for name, same in paths.items()
+        if len(same) > 1
+    }
+
+
+def near_misses(layout: Layout) -> Iterator[Diagnostic]:
+    """Warns of what is ignored, though it looks as if it were meant to be read."""
+    for name in layout.root.subfolders:
+        if name not in _TOP_FOLDERS and (meant := nearest(name, _TOP_FOLDERS, cutoff=0.85)):
+            yield warning("near-miss", name, 1, "this folder is ignored", f'Did you mean "{meant}"?')
+    for asset in layout.assets:
+        yield from _ignored_files(asset.folder, COMMON_FILES)
+        for node in asset.nodes:
+            yield from _ignored_files(node, NODE_FILES[asset.kind])
+    for folder in layout.orchestrations:
+        yield from _ignored_files(folder, COMMON_FILES)
+    for folder in layout.ignored:
+        kind = KIND_FOLDERS.get(folder.path.partition("/")[0])
+        yield from _ignored_files(folder, NODE_FILES[kind] if kind else COMMON_FILES)
+
+
+def _ignored_files(folder: Folder, read_here: Collection[str]) -> Iterator[Diagnostic]:
+    for name in folder.files:
+        if name not in read_here:
+            hint = f"This folder's files are {', '.join(sorted(read_here))}. Is it one level too high?"
+            yield warning("near-miss", folder.file(name), 1, "this file is ignored here", hint)
+    for name in folder.strays:
+        stem = name.lower().partition(".")[0]
+        meant = nearest(name, read_here, cutoff=0.85) or next(
+            (n for n in read_here if n == f"{stem}.json"), None
+        )
+        if name.lower().endswith(".sql") and folder.path.startswith("models/") and SQL not in folder.files:
+            meant = SQL if folder.path.count("/") > 1 else f"{stem}/{SQL}"
+        if meant and not name.lower().endswith((".csv", ".md", ".jsonl", ".parquet", ".xlsx", ".xml")):
+            yield warning(
+                "near-miss", folder.file(name), 1, "this file is ignored", f'Did you mean "{meant}"?'
+            )

@@ -1,0 +1,43 @@
+"""What is known of a node without its definition. Plain data, so it is cached and quick to read."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from airflow_metapipe.diagnostics import Diagnostic, errors_in
+from airflow_metapipe.repo.layout import Kind
+
+
+class Reference(Struct, frozen=True, array_like=True):
+    """One place where a node's files name a table."""
+
+    table: str
+    #: `mention` is a name found in a file that can't be parsed. It keeps a broken node in its place.
+    role: Literal["data", "test", "mention"]
+    path: str
+    line: int
+
+
+class Node(Struct, array_like=True):
+    id: str
+    kind: Kind
+    path: str
+    title: str | None
+    description: str
+    tags: list[str]
+    groups: list[str]
+    owners: list[str]
+    references: list[Reference]
+    diagnostics: list[Diagnostic]
+    #: The nodes whose data it reads: its lineage.
+    inputs: list[str] = []
+    #: The nodes that come before it: its inputs, and the tables that its tests read.
+    needs: list[str] = []
+
+    @property
+    def asset(self) -> str:
+        return self.id.partition(".")[0]
+
+    @property
+    def errors(self) -> list[Diagnostic]:
+        return errors_in(self.diagnostics)

@@ -1,0 +1,30 @@
+"""`airflow metapipe …`."""
+
+from argparse import Namespace
+from functools import partial
+
+from airflow.cli.cli_config import ActionCommand, Arg, GroupCommand
+
+from airflow_metapipe.cli.interface import COMMANDS
+
+
+def get_commands() -> list[GroupCommand]:
+    commands = [
+        ActionCommand(
+            name=command.name,
+            help=command.help,
+            func=partial(_execute, command.name),
+            args=[Arg((flag,), **options) for flag, options in command.arguments],  # type: ignore[no-untyped-call]
+        )
+        for command in COMMANDS
+    ]
+    return [GroupCommand("metapipe", "Check, inspect and run an asset repository", commands)]
+
+
+def _execute(name: str, args: Namespace) -> None:
+    from airflow.cli.utils import redirect_stdout_log_handlers_to_stderr
+
+    from airflow_metapipe.cli.main import execute
+
+    redirect_stdout_log_handlers_to_stderr()
+    execute(name, args)

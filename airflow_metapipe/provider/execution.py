@@ -1,0 +1,124 @@
+"""A job as an Airflow task."""
+
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextvars import copy_context
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from airflow.sdk import TriggerRule, conf
+from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException, AirflowTaskTimeout
+from msgspec.structs import replace
+
+from airflow_metapipe.cancellation import Cancellation
+from airflow_metapipe.diagnostics import MetapipeError, TransientError, UsageError
+from airflow_metapipe.jobs.account import account_of, verdict
+from airflow_metapipe.jobs.job import record_unstarted, run_job
+from airflow_metapipe.jobs.run import Run
+from airflow_metapipe.jobs.workspace import Workspace
+from airflow_metapipe.project.plans import Task, Timing
+from airflow_metapipe.project.ticks import previous_tick
+from airflow_metapipe.provider.forcing import Deadline
+from airflow_metapipe.provider.operators import JobOperator
+from airflow_metapipe.provider.run_state import JOB_KEY, failed_among
+from airflow_metapipe.repo.locate import current_commit, find_root
+from airflow_metapipe.warehouse.records import Job
+
+if TYPE_CHECKING:
+    from airflow.sdk import Context
+
+
+def execute_job(operator: JobOperator, context: "Context") -> None:
+    task, timing = operator.planned or (Task(operator.node, None), None)
+    asked: dict[str, Any] = context["dag_run"].conf or {}
+    task = replace(task, mode="full" if asked.get("full_refresh") is True else operator.mode)
+    run = _run(context, timing, Path(operator.repo), asked)
+    try:
+        with Workspace(find_root(operator.repo), operator.warehouse) as workspace:
+            _require_one_machine(operator, workspace)
+            job = _job(operator, context, workspace, run, task, Deadline(timing, context))
+    except MetapipeError as failure:
+        job = run.new_job(task.id, task.mode)
+        job.step = "materialize"
+        job.end("invalid", str(failure))
+    for line in account_of(job):
+        (operator.log.error if job.error and line.startswith(job.node) else operator.log.info)("%s", line)
+    context["ti"].xcom_push(JOB_KEY, job.to_json(samples=False))
+    _raise_for(job, operator, context)
+
+
+def _job(
+    operator: JobOperator, context: "Context", workspace: Workspace, run: Run, task: Task, deadline: Deadline
+) -> Job:
+    if reason := deadline.reason_to_stop():
+        return record_unstarted(workspace, run, task, "canceled", reason)
+    if operator.trigger_rule == TriggerRule.ALL_DONE and (failed := failed_among(context, task.requires)):
+        return record_unstarted(workspace, run, task, "blocked", f"It needs {failed[0]}, which failed.")
+    cancellation = operator.cancellation = Cancellation()
+    operator.log.info("Running %s (%s) on %s", task.id, task.mode, workspace.warehouse.label)
+
+    def report(text: str) -> None:
+        operator.log.info("%s", text)
+
+    # Python runs signal handlers only in the main thread, and not during a query, so the job gets its own.
+    with ThreadPoolExecutor(1) as pool:
+        running: Future[Job] = pool.submit(
+            copy_context().run, run_job, workspace, run, task, cancellation, report
+        )
+        try:
+            while not wait([running], None if cancellation.reason else deadline.seconds_left()).done:
+                if reason := deadline.reason_to_stop():
+                    cancellation.cancel(reason)
+        except AirflowTaskTimeout:
+            cancellation.time_out(
+                operator.execution_timeout.total_seconds() if operator.execution_timeout else 0
+            )
+        except BaseException:
+            operator.on_kill()
+            raise
+    return running.result()
+
+
+def _run(context: "Context", timing: Timing | None, repo: Path, asked: dict[str, Any]) -> Run:
+    run = context["dag_run"]
+    tick = run.logical_date if run.run_type in ("scheduled", "backfill") else None
+    before = tick and (previous_tick(timing, tick) if timing else run.data_interval_start)
+    if tick and not timing:
+        # In a hand-written DAG, the timetable says which span a run stands for.
+        tick = run.data_interval_end or tick
+    overrides = asked.get("vars") or {}
+    if not isinstance(overrides, dict):
+        raise AirflowFailException(
+            '"vars" in the run\'s configuration must be an object: {"min_amount": 10}.'
+        )
+    return Run(
+        id=run.run_id,
+        started=run.start_date or run.run_after,
+        commit=current_commit(repo.resolve()) if repo.is_dir() else None,
+        orchestration=run.dag_id,
+        overrides=overrides,
+        tick=tick,
+        previous_tick=before if before != tick else None,
+        scheduled_for={"scheduled": tick, "asset_triggered": run.run_after}.get(run.run_type),
+    )
+
+
+def _require_one_machine(operator: JobOperator, workspace: Workspace) -> None:
+    executor = operator.executor or str(conf.get("core", "executor")).split(",")[0]
+    if workspace.warehouse.dialect == "duckdb" and "LocalExecutor" not in executor:
+        raise UsageError(
+            f"The embedded warehouse needs the LocalExecutor: under {executor} each worker would write "
+            "its own copy. Set [metapipe] warehouse to a database server."
+        )
+
+
+def _raise_for(job: Job, operator: JobOperator, context: "Context") -> None:
+    if job.status == "valid":
+        return
+    if job.status == "skipped":
+        raise AirflowSkipException(verdict(job))
+    if job.retryable and context["ti"].try_number <= (context["ti"].max_tries or 0):
+        raise TransientError(verdict(job))
+    # An orchestration's skippable task fails in plain sight, since its DAG is built to go on after it.
+    if job.status == "invalid" and operator.skip_on_failure and not operator.planned:
+        raise AirflowSkipException(verdict(job))
+    raise AirflowFailException(verdict(job))

@@ -1,0 +1,159 @@
+"""Turns plans into DAGs."""
+
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+import pendulum
+from airflow.sdk import (
+    DAG,
+    AssetAll,
+    BaseOperator,
+    Param,
+    TriggerRule,
+    get_parsing_context,
+)
+from airflow.sdk.definitions.param import ParamsDict
+
+from airflow_metapipe.project.load import load_plans, load_recent_plan, paused_collector
+from airflow_metapipe.project.plans import Plan, Task, Timing
+from airflow_metapipe.project.tasks import requirements
+from airflow_metapipe.provider.operators import (
+    EmailAlertOperator,
+    ExportOperator,
+    IntegrationOperator,
+    JobOperator,
+    ModelOperator,
+    OutcomeOperator,
+    table_asset,
+)
+
+OUTCOME = "outcome"
+_OPERATORS = {
+    "integration": IntegrationOperator,
+    "model": ModelOperator,
+    "export": ExportOperator,
+    None: JobOperator,
+}
+
+
+def build_dags(root: Path) -> list[DAG]:
+    with paused_collector():
+        dag_id, task_id = get_parsing_context()
+        if dag_id and (plan := load_recent_plan(root, dag_id)):
+            task = next((task for task in plan.tasks if task.id == task_id), None)
+            # A worker needs only its own task. A broken one may have been mended a moment ago.
+            if task and not task.problem:
+                return [_lone_task(root, plan, task)]
+        plans = load_plans(root)
+        return [_whole_dag(root, plan) for plan in [p for p in plans if p.name == dag_id] or plans]
+
+
+def _lone_task(root: Path, plan: Plan, task: Task) -> DAG:
+    dag = _dag(plan)
+    _operator(dag, root, plan, task, {other.id for other in plan.tasks if other.skip_on_failure})
+    return dag
+
+
+def _whole_dag(root: Path, plan: Plan) -> DAG:
+    dag, skippable = _dag(plan), {task.id for task in plan.tasks if task.skip_on_failure}
+    operators: dict[str, BaseOperator] = {}
+    for task in plan.tasks:
+        operators[task.id] = _operator(dag, root, plan, task, skippable)
+        if task.parents:
+            operators[task.id].set_upstream([operators[parent] for parent in task.parents])
+    # Airflow judges a run by its last tasks, so a skippable one must not be among them.
+    if last := [
+        task for task in plan.tasks if task.id in skippable and not operators[task.id].downstream_task_ids
+    ]:
+        outcome = OutcomeOperator(
+            task_id=OUTCOME, dag=dag, requires=requirements(last), timing=plan.timing, **_owner(plan.owners)
+        )
+        outcome.set_upstream([operators[task.id] for task in last])
+    for number, email in enumerate(plan.emails, 1):
+        mail = EmailAlertOperator(
+            task_id=f"email_{number}", dag=dag, to=email.to, conn_id=email.conn_id, **_owner(plan.owners)
+        )
+        mail.set_upstream([operators[node] for node in email.watch])
+    # Last, since each new task would take a deep copy of them.
+    dag.params = _trigger_form(plan)
+    return dag
+
+
+def _dag(plan: Plan) -> DAG:
+    timing = plan.timing
+    footer = f"Defined in `{plan.path}`."
+    dag = DAG(
+        plan.name,
+        dag_display_name=plan.title or plan.name,
+        description=plan.description.partition("\n")[0] or None,
+        doc_md=f"{plan.description}\n\n{footer}".lstrip(),
+        tags={"metapipe", *plan.tags},
+        schedule=_schedule(timing),
+        start_date=timing.start and pendulum.instance(timing.start).in_timezone(timing.timezone),
+        catchup=timing.catchup,
+        max_active_runs=1,
+    )
+    dag.timezone = pendulum.timezone(timing.timezone)
+    return dag
+
+
+def _schedule(timing: Timing) -> Any:
+    from airflow.sdk import AssetTriggeredTimetable, CronTriggerTimetable, MultipleCronTriggerTimetable
+
+    if timing.after:
+        return AssetTriggeredTimetable(AssetAll(*map(table_asset, timing.after)), batch_asset_events=True)
+    if len(timing.crons) > 1:
+        return MultipleCronTriggerTimetable(*timing.crons, timezone=timing.timezone)
+    return CronTriggerTimetable(timing.crons[0], timezone=timing.timezone) if timing.crons else None
+
+
+def _operator(dag: DAG, root: Path, plan: Plan, task: Task, skippable: set[str]) -> JobOperator:
+    options = _owner(task.owners or plan.owners)
+    if task.retries:
+        options["retry_delay"] = timedelta(seconds=task.retry_seconds)
+        if plan.timing.force:
+            from airflow_metapipe.provider.forcing import RetryByNextTick
+
+            options["retry_policy"] = RetryByNextTick(plan.timing, options["retry_delay"])
+    if task.timeout_seconds:
+        options["execution_timeout"] = timedelta(seconds=task.timeout_seconds)
+    if task.queue:
+        options["queue"] = task.queue
+    if not skippable.isdisjoint(task.parents):
+        # No rule of Airflow's lets only some parents fail, so the task checks those that mustn't.
+        options["trigger_rule"] = TriggerRule.ALL_DONE
+    operator = _OPERATORS[task.kind](
+        task_id=task.id,
+        dag=dag,
+        repo=root,
+        node=task.id,
+        mode=task.mode,
+        skip_on_failure=task.skip_on_failure,
+        retries=task.retries,
+        pool=task.pool,
+        doc_md=task.doc,
+        **options,
+    )
+    operator.follow(task, plan.timing)
+    return operator
+
+
+def _owner(owners: list[str]) -> dict[str, Any]:
+    return {"owner": ", ".join(owners)} if owners else {}
+
+
+def _trigger_form(plan: Plan) -> ParamsDict:
+    names = (
+        f"The repository has: {', '.join(plan.var_names)}." if plan.var_names else "The repository has none."
+    )
+    return ParamsDict(
+        {
+            "full_refresh": Param(
+                False, type="boolean", title="Full refresh", description="Read everything again."
+            ),
+            "vars": Param(
+                {}, type=["object", "null"], title="Values", description=f"Overrides for this run. {names}"
+            ),
+        }
+    )

@@ -1,0 +1,54 @@
+"""Force schedule: at the next tick, the run that is still going gives up its slot."""
+
+from datetime import UTC, datetime, timedelta
+from typing import TYPE_CHECKING
+
+from airflow.sdk import RetryDecision, RetryPolicy
+
+from airflow_metapipe.project.plans import Timing
+from airflow_metapipe.project.ticks import next_tick
+
+if TYPE_CHECKING:
+    from airflow.sdk import Context
+
+OVERRIDDEN = "It was overridden by the next scheduled run"
+
+
+class Deadline:
+    """The moment at which this run is overridden."""
+
+    def __init__(self, timing: Timing | None, context: "Context") -> None:
+        self._timing, self._context = timing, context
+        run = context["dag_run"]
+        self.at: datetime | None = None
+        if timing and timing.force and run.run_type != "backfill" and run.start_date:
+            # Not from the run's own tick: a run that is late, or was cleared, would stop itself.
+            self.at = next_tick(timing, run.start_date)
+
+    def seconds_left(self) -> float | None:
+        return max((self.at - datetime.now(UTC)).total_seconds(), 0) if self.at else None
+
+    def reason_to_stop(self) -> str | None:
+        if self._timing is None or self.seconds_left() != 0:
+            return None
+        task = self._context["ti"]
+        if task.get_dag(task.dag_id).is_paused:
+            # No new run comes, so there is nothing to make room for.
+            self.at = next_tick(self._timing, datetime.now(UTC))
+            return None
+        return f"{OVERRIDDEN}, due at {self.at:%Y-%m-%d %H:%M} UTC (force_schedule)."
+
+
+class RetryByNextTick(RetryPolicy):
+    """A task that waits to retry holds the run's slot, so it wakes at the tick, and then refuses to run."""
+
+    def __init__(self, timing: Timing, delay: timedelta) -> None:
+        self._timing, self._delay = timing, delay
+
+    def evaluate(
+        self, exception: BaseException, try_number: int, max_tries: int, context: "Context | None" = None
+    ) -> RetryDecision:
+        left = Deadline(self._timing, context).seconds_left() if context else None
+        if left is None or timedelta(seconds=left) >= self._delay:
+            return RetryDecision.default()
+        return RetryDecision.retry(timedelta(seconds=left))

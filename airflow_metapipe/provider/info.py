@@ -1,0 +1,37 @@
+"""What Airflow asks of a provider."""
+
+from typing import Any
+
+from airflow_metapipe import __version__
+
+_OPTIONS = {
+    "repo": "The asset repository, for commands that are given none and find none nearby.",
+    "warehouse": (
+        "Where tables are built: a .duckdb file. By default `$AIRFLOW_HOME/metapipe/<name>.duckdb`, "
+        "named after the repository."
+    ),
+}
+
+
+def get_provider_info() -> dict[str, Any]:
+    options = {
+        name: {
+            "description": text,
+            "version_added": "0.1.0",
+            "type": "string",
+            "example": None,
+            "default": "",
+        }
+        for name, text in _OPTIONS.items()
+    }
+    return {
+        "package-name": "airflow-metapipe",
+        "name": "Metapipe",
+        "description": "Folders of small files in git, run as Airflow DAGs.",
+        "versions": [__version__],
+        "operators": [
+            {"integration-name": "Metapipe", "python-modules": ["airflow_metapipe.provider.operators"]}
+        ],
+        "config": {"metapipe": {"description": "Options of airflow-metapipe.", "options": options}},
+        "cli": ["airflow_metapipe.provider.commands.get_commands"],
+    }

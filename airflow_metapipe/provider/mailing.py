@@ -1,0 +1,91 @@
+"""Works out which of an email node's watched tasks missed their update, and sends the mail."""
+
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
+
+from airflow.sdk import conf
+from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
+
+from airflow_metapipe.alerts.run_mail import Miss, compose
+from airflow_metapipe.connections import send_mail
+from airflow_metapipe.diagnostics import JobError, TransientError
+from airflow_metapipe.provider.forcing import OVERRIDDEN
+from airflow_metapipe.provider.operators import EmailAlertOperator
+from airflow_metapipe.provider.run_state import FAILED_STATES, JOB_KEY, task_states
+
+if TYPE_CHECKING:
+    from airflow.sdk import Context
+
+_NO_RESULT = "Its task ended without a result: the process was killed, or the task was marked as failed."
+
+
+def mail_misses(operator: EmailAlertOperator, context: "Context") -> None:
+    run = _RunReport(operator, context)
+    misses = list(filter(None, map(run.miss, sorted(operator.upstream_task_ids))))
+    if not misses:
+        raise AirflowSkipException("All watched data was updated, so no mail is sent.")
+    misses.sort(key=lambda miss: miss.outcome.startswith("was blocked"))
+    try:
+        send_mail(operator.conn_id, compose(operator.dag_id, context["ti"].run_id, misses, operator.to))
+    except TransientError:
+        raise
+    except JobError as failure:
+        raise AirflowFailException(str(failure)) from None
+    operator.log.info("Mailed %s about %s", ", ".join(operator.to), ", ".join(miss.node for miss in misses))
+
+
+class _RunReport:
+    def __init__(self, operator: EmailAlertOperator, context: "Context") -> None:
+        self._dag, self._task, self._states = operator.dag, context["ti"], task_states(context)
+        self._jobs: dict[str, dict[str, Any]] = {}
+
+    def miss(self, task_id: str) -> Miss | None:
+        state = self._states.get(task_id)
+        if state not in FAILED_STATES and (
+            state == "success" or self._job(task_id).get("status") != "invalid"
+        ):
+            return None
+        cause = self._cause(task_id)
+        job = self._job(cause)
+        if str(job.get("error")).startswith(OVERRIDDEN):
+            outcome = "was overridden by the next scheduled run"
+        elif cause != task_id:
+            outcome = f"was blocked, because {cause} failed"
+        else:
+            outcome = "was canceled" if job.get("status") == "canceled" else "failed"
+        tests = [
+            f"{t['name']}: {t['failing_rows']:,} rows" for t in job.get("tests", ()) if t["status"] == "fail"
+        ]
+        return Miss(
+            task_id, outcome, self._log_url(cause), job.get("step"), job.get("error") or _NO_RESULT, tests
+        )
+
+    def _cause(self, task_id: str) -> str:
+        """The task itself, or the nearest one upstream whose failure kept it from running."""
+        trail = [task_id]
+        for current in trail:
+            task = self._dag.get_task(current)
+            if (
+                self._states.get(current) == "upstream_failed"
+                or self._job(current).get("status") == "blocked"
+            ):
+                planned = getattr(task, "planned", None)
+                needed = planned[0].requires if planned else sorted(task.upstream_task_ids)
+                trail += [p for p in needed if p not in trail and self._states.get(p) in FAILED_STATES]
+            else:
+                return current
+        return task_id
+
+    def _job(self, task_id: str) -> dict[str, Any]:
+        if task_id not in self._jobs:
+            job = self._task.xcom_pull(task_ids=task_id, key=JOB_KEY)
+            self._jobs[task_id] = job if isinstance(job, dict) else {}
+        return self._jobs[task_id]
+
+    def _log_url(self, task_id: str) -> str:
+        base = (
+            conf.get("api", "base_url", fallback=None)
+            or f"http://localhost:{conf.get('api', 'port', fallback=8080)}"
+        )
+        dag, run, task = (quote(part, safe="") for part in (self._task.dag_id, self._task.run_id, task_id))
+        return f"{base.rstrip('/')}/dags/{dag}/runs/{run}/tasks/{task}"

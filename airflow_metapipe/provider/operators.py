@@ -1,0 +1,126 @@
+"""The operators. They only hold settings: what they do is imported when a task runs."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+from urllib.parse import quote
+
+from airflow.sdk import Asset, BaseOperator, TriggerRule
+
+from airflow_metapipe.project.plans import Task, Timing
+from airflow_metapipe.spec.names import to_id
+
+if TYPE_CHECKING:
+    from airflow.sdk import Context
+
+    from airflow_metapipe.cancellation import Cancellation
+
+
+def table_asset(table: str) -> Asset:
+    """The Airflow Asset that a table's job updates when it publishes."""
+    # MySQL, as Airflow's database, takes only ASCII here.
+    return Asset(to_id(table) if table.isascii() else quote(to_id(table)))
+
+
+class JobOperator(BaseOperator):
+    """Runs one node's job.
+
+    :param repo: the asset repository's folder.
+    :param node: the node's id, such as `sales.revenue`.
+    :param mode: `incremental` or `full`.
+    :param skip_on_failure: after its last failed try the task is skipped, and the run goes on.
+    :param warehouse: in place of the configured one.
+    """
+
+    publishes = False
+    #: Set for the task of an orchestration.
+    planned: tuple[Task, Timing] | None = None
+    cancellation: "Cancellation | None" = None
+
+    def __init__(
+        self,
+        *,
+        repo: str | Path,
+        node: str,
+        mode: Literal["incremental", "full"] = "incremental",
+        skip_on_failure: bool = False,
+        warehouse: str | None = None,
+        **kwargs: Any,
+    ) -> None:
+        if mode not in ("incremental", "full"):
+            raise ValueError(f'mode is "incremental" or "full", not {mode!r}')
+        # A skipped parent wasn't due, or failed and may be skipped. Either way this task runs.
+        kwargs.setdefault("trigger_rule", TriggerRule.NONE_FAILED)
+        if self.publishes:
+            kwargs["outlets"] = [table_asset(node), *(kwargs.get("outlets") or ())]
+        super().__init__(**kwargs)
+        self.repo, self.node, self.mode = repo, to_id(node), mode
+        self.skip_on_failure, self.warehouse = skip_on_failure, warehouse
+
+    def follow(self, task: Task, timing: Timing) -> None:
+        self.planned = task, timing
+
+    def execute(self, context: "Context") -> None:
+        from airflow_metapipe.provider.execution import execute_job
+
+        execute_job(self, context)
+
+    def on_kill(self) -> None:
+        if self.cancellation:
+            self.cancellation.cancel("Its task was stopped in Airflow.")
+
+
+class IntegrationOperator(JobOperator):
+    """Loads one table of an integration."""
+
+    publishes = True
+    ui_color = "#d4ecf7"
+
+
+class ModelOperator(JobOperator):
+    """Builds one table of a model."""
+
+    publishes = True
+    ui_color = "#dff2d8"
+
+
+class ExportOperator(JobOperator):
+    """Sends one trigger of an export."""
+
+    ui_color = "#fbe8cf"
+
+
+class OutcomeOperator(BaseOperator):
+    """Stands after skippable last tasks, so that their failure doesn't fail the run."""
+
+    def __init__(self, *, requires: list[str], timing: Timing, **kwargs: Any) -> None:
+        super().__init__(trigger_rule=TriggerRule.ALL_DONE, retries=0, **kwargs)
+        self.requires, self.timing = requires, timing
+
+    def execute(self, context: "Context") -> None:
+        from airflow_metapipe.provider.run_state import judge_run
+
+        judge_run(context, self.requires, self.timing, sorted(self.upstream_task_ids))
+
+
+class EmailAlertOperator(BaseOperator):
+    """Sends one mail if the data of a task right before it wasn't updated, and is skipped otherwise.
+
+    :param to: who gets the mail.
+    :param conn_id: the SMTP connection.
+    """
+
+    ui_color = "#f7d9df"
+
+    def __init__(self, *, to: str | Sequence[str], conn_id: str = "smtp_default", **kwargs: Any) -> None:
+        super().__init__(**{"retries": 2, "retry_delay": timedelta(seconds=10), **kwargs})
+        self.to, self.conn_id = [to] if isinstance(to, str) else list(to), conn_id
+        # As a teardown it doesn't count for the run's state, so sending the mail can't turn a run green.
+        self.as_teardown()
+        self.trigger_rule = TriggerRule.ALL_DONE
+
+    def execute(self, context: "Context") -> None:
+        from airflow_metapipe.provider.mailing import mail_misses
+
+        mail_misses(self, context)

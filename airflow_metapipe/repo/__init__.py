@@ -1,0 +1,1 @@
+"""The repository on disk: its folders, JSON files, git state and cache."""

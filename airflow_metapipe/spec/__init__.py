@@ -1,0 +1,1 @@
+"""Pydantic models of the repository's files. No I/O."""

@@ -1,0 +1,93 @@
+"""The base model, and the field types that several files share."""
+
+import re
+from datetime import timedelta
+from typing import Annotated, Any, TypeVar
+from zoneinfo import ZoneInfo, available_timezones
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
+
+from airflow_metapipe.diagnostics import nearest
+from airflow_metapipe.spec.names import to_column_name, to_id
+
+T = TypeVar("T")
+
+
+class Spec(BaseModel):
+    # Deferred, so that a process pays only for the models that it uses.
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+
+class Invalid(ValueError):
+    """A validator's verdict with its fix. `at` leads from the validated value to the part at fault."""
+
+    def __init__(
+        self, message: str, hint: str, *, at: tuple[str | int, ...] = (), code: str = "invalid-value"
+    ) -> None:
+        super().__init__(message)
+        self.hint, self.at, self.code = hint, at, code
+
+
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+_DURATION = r"^(\d{1,6}(?:\.\d+)?) ?([smhd])$"
+
+
+def _duration(value: object) -> timedelta:
+    match = re.match(_DURATION, value.strip()) if isinstance(value, str) else None
+    if not match:
+        raise Invalid("is not a duration", 'Write a number and a unit: "90s", "30m", "12h" or "7d".')
+    return timedelta(seconds=float(match[1]) * _UNITS[match[2]])
+
+
+def _time_zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        zones = {zone.lower(): zone for zone in available_timezones()}
+        guess = zones.get(nearest(name, zones, cutoff=0.5) or "", "Europe/Berlin")
+        raise Invalid(f'"{name}" is not a time zone', f'Use an IANA name, such as "{guess}".') from None
+    return name
+
+
+def _column_name(name: str) -> str:
+    if not (normalized := to_column_name(name)):
+        raise Invalid("is not a column name", "A column's name holds at least one letter or digit.")
+    return normalized
+
+
+def _table_id(name: str) -> str:
+    if not re.fullmatch(r"[\w-]+\.[\w-]+", to_id(name)):
+        raise Invalid(f'"{name}" is not a table id', 'Write it as asset.table, such as "shop.orders".')
+    return to_id(name)
+
+
+def _without_password(text: str) -> str:
+    if re.match(r"\s*[\w+.-]+://[^/?#@]*:[^/?#]*@", text) or re.search(r"://.*[?&]password=", text):
+        raise Invalid(
+            "holds a password",
+            "Keep credentials in an Airflow connection, and name that connection here.",
+            code="secret-in-settings",
+        )
+    return text
+
+
+def _address(text: str) -> str:
+    if not re.fullmatch(r"[^\s@,;<>]+@[^\s@,;<>]+", text):
+        raise Invalid("is not an email address", 'Write one address per item: ["ops@example.com"].')
+    return text
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+Duration = Annotated[
+    timedelta, BeforeValidator(_duration), WithJsonSchema({"type": "string", "pattern": _DURATION})
+]
+TimeZone = Annotated[str, AfterValidator(_time_zone)]
+ColumnName = Annotated[str, AfterValidator(_column_name)]
+TableId = Annotated[str, AfterValidator(_table_id)]
+Location = Annotated[str, Field(min_length=1), AfterValidator(_without_password)]
+ConnectionId = Annotated[str, Field(pattern=r"^[\w.-]+$", max_length=250)]
+EmailAddress = Annotated[str, AfterValidator(_address)]
+OneOrMany = Annotated[list[T], BeforeValidator(_listed, json_schema_input_type=str | list[str])]

@@ -1,0 +1,47 @@
+"""What the settings of all exports and their triggers share."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from airflow_metapipe.spec.base import ColumnName, Invalid, OneOrMany, Spec, TableId
+from airflow_metapipe.spec.names import to_column_name
+
+
+class ExportColumn(Spec):
+    name: str = Field(min_length=1, description="The column's name at the destination.")
+    source: ColumnName | None = Field(None, description="Its name in the table, if that is another.")
+
+    @property
+    def source_name(self) -> str:
+        return self.source or to_column_name(self.name)
+
+
+def _named(column: object) -> object:
+    return {"name": column} if isinstance(column, str) else column
+
+
+class TriggerSettings(Spec):
+    table: TableId = Field(alias="from", description="The table to send.")
+    columns: list[
+        Annotated[ExportColumn, BeforeValidator(_named, json_schema_input_type=str | ExportColumn)]
+    ] = Field([], description="The columns to send; by default all.")
+    where: str | None = Field(None, description="A SQL condition: only these rows are sent.")
+    target: dict[str, Any] = Field({}, description="Where to send. Its fields depend on the asset's type.")
+    strategy: Literal["replace", "append", "merge"] = Field("replace", description="How the target changes.")
+    key: OneOrMany[str] = Field([], description="The columns that identify a row, for `merge`.")
+    cursor: ColumnName | None = Field(None, description="The table's column that tells which rows are new.")
+
+    @model_validator(mode="after")
+    def _fields_agree(self) -> Self:
+        if self.strategy == "merge" and not self.key:
+            raise Invalid('"merge" needs a key', 'Add "key": ["id"].', at=("strategy",))
+        if self.key and self.strategy != "merge":
+            raise Invalid('is for the strategy "merge"', 'Remove it, or set "strategy".', at=("key",))
+        if self.cursor and self.strategy == "replace":
+            raise Invalid('has no meaning with "replace"', 'Use "append" or "merge".', at=("cursor",))
+        names = [column.name.lower() for column in self.columns]
+        for index, name in enumerate(names):
+            if name in names[:index]:
+                raise Invalid(f'"{name}" is listed twice', "Keep one.", at=("columns", index))
+        return self

@@ -1,0 +1,32 @@
+"""What the settings of all integrations share."""
+
+from datetime import timedelta
+from pathlib import PurePosixPath
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Field
+
+from airflow_metapipe.spec.base import ConnectionId, Duration, Invalid, Location, Spec
+
+
+def _stays_inside(path: str) -> str:
+    if path.startswith("/") or "://" in path or ".." in PurePosixPath(path).parts:
+        raise Invalid("leaves the asset's folder", 'Put the folder in the asset\'s own "path".')
+    return path
+
+
+InnerPath = Annotated[Location, AfterValidator(_stays_inside)]
+
+
+class ConnectorSettings(Spec):
+    """The `settings.json` of an integration or an export."""
+
+    type: str = Field(description="The connector.")
+    conn_id: ConnectionId | None = Field(None, description="The Airflow connection with the credentials.")
+
+
+class IntegrationSettings(ConnectorSettings):
+    min_interval: Duration = Field(
+        timedelta(minutes=30), description="Scheduled runs load a table at most once in this time."
+    )
+    source: dict[str, Any] = Field({}, description="Defaults for the `source` of its tables.")

@@ -1,0 +1,58 @@
+"""`metapipe.json` and `metadata.json`."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, Field, field_validator
+
+from airflow_metapipe.spec.base import Invalid, OneOrMany, Spec, TimeZone
+from airflow_metapipe.spec.names import to_id
+
+FORMAT = 1
+RUN_VALUES = ("cursor", "run_time", "interval_start", "interval_end")
+
+
+def _variables(values: dict[str, Any]) -> dict[str, Any]:
+    for name, value in values.items():
+        if name in RUN_VALUES or not name.isidentifier():
+            hint = f"Use letters, digits and _, and none of {', '.join(RUN_VALUES)}."
+            raise Invalid("can't be the name of a value", hint, at=(name,))
+        if isinstance(value, dict | list):
+            raise Invalid("is not a single value", "Use text, a number, true, false or null.", at=(name,))
+    return values
+
+
+Variables = Annotated[dict[str, Any], AfterValidator(_variables)]
+# Airflow refuses longer tags.
+Label = Annotated[str, Field(min_length=1, max_length=90)]
+
+
+class RepositorySettings(Spec):
+    format: int = Field(description="The version of the repository's format: 1.")
+    name: str | None = Field(
+        None, pattern=r"^[\w-]+$", max_length=100, description="Names the embedded warehouse's file."
+    )
+    timezone: TimeZone = Field("UTC", description="The time zone of warehouse sessions and schedules.")
+    sql_dialect: Literal["duckdb", "postgres", "trino"] = Field(
+        "duckdb", description="The dialect in which the repository's SQL is written."
+    )
+    vars: Variables = Field({}, description="Values for `:name` in SQL and `{name}` in paths.")
+    external_schemas: OneOrMany[Annotated[str, AfterValidator(to_id)]] = Field(
+        [], description="Warehouse schemas that models may read though no asset builds them."
+    )
+
+    @field_validator("format")
+    @classmethod
+    def _is_supported(cls, version: int) -> int:
+        if version != FORMAT:
+            hint = f'Write "format": {FORMAT}, or upgrade airflow-metapipe.'
+            raise Invalid(f"is {version}, but this version of the product reads {FORMAT}", hint)
+        return version
+
+
+class Metadata(Spec):
+    title: str | None = Field(None, max_length=250, description="A name for people.")
+    description: str = Field("", description="Markdown.")
+    tags: OneOrMany[Label] = Field([], description="For `tag:` selectors. Nodes inherit their asset's.")
+    groups: OneOrMany[Label] = Field([], description="For `group:` selectors. Nodes inherit their asset's.")
+    owners: OneOrMany[Label] = Field([], description="Who answers for it. Nodes inherit their asset's.")
+    properties: dict[str, Any] = Field({}, description="Anything you like.")

@@ -1,0 +1,120 @@
+"""The settings that every table takes, of an integration or of a model."""
+
+import re
+from typing import Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from airflow_metapipe.diagnostics import did_you_mean
+from airflow_metapipe.spec.base import ColumnName, Duration, Invalid, OneOrMany, Spec
+from airflow_metapipe.spec.names import to_column_name
+
+COLUMN_TYPES = (
+    *("string", "integer", "decimal", "float", "boolean", "date", "time"),
+    *("timestamp", "timestamptz", "json", "xml", "blob"),
+)
+MAX_PRECISION = 38
+
+Strategy = Literal["replace", "append", "merge", "window", "history", "view"]
+Mode = Literal["incremental", "full"]
+
+
+class ColumnSettings(Spec):
+    name: ColumnName = Field(description="The column's name in the table.")
+    type: str | None = Field(None, description=f"One of {', '.join(COLUMN_TYPES)}, or decimal(p,s).")
+    source: str | None = Field(None, description="Its name in the source, if that is another.")
+    description: str = Field("", description="Markdown.")
+    format: str | None = Field(None, description="How a date or time is written, such as `%d/%m/%Y`.")
+    exclude: bool = Field(False, description="Never load it.")
+    optional: bool = Field(False, description="Load NULL when the source lacks it.")
+    sensitive: bool = Field(False, description="Mask it in samples, errors and previews.")
+
+    @property
+    def source_name(self) -> str:
+        return to_column_name(self.source) if self.source else self.name
+
+    @field_validator("type")
+    @classmethod
+    def _is_known(cls, written: str | None) -> str | None:
+        if written is None:
+            return None
+        name = written.lower().replace(" ", "")
+        if sized := re.fullmatch(r"decimal\((\d{1,3}),(\d{1,3})\)", name):
+            if not (int(sized[2]) <= int(sized[1]) <= MAX_PRECISION and int(sized[1]) > 0):
+                raise Invalid("is out of range", f"In decimal(p,s), p is 1 to {MAX_PRECISION}, s is 0 to p.")
+        elif name not in COLUMN_TYPES:
+            hint = did_you_mean(name, COLUMN_TYPES, f"Use one of {', '.join(COLUMN_TYPES)} or decimal(p,s).")
+            raise Invalid(f'"{written}" is not a type', hint)
+        return name
+
+    @model_validator(mode="after")
+    def _format_suits_type(self) -> Self:
+        if self.format and self.type not in ("date", "time", "timestamp", "timestamptz"):
+            raise Invalid("is for dates and times", 'Add a "type" such as "date".', at=("format",))
+        return self
+
+
+class TableSettings(Spec):
+    columns: list[ColumnSettings] = Field([], description="Declares, renames and documents columns.")
+    only_listed_columns: bool = Field(False, description="Leave out the columns that aren't listed.")
+    strategy: Strategy = Field("replace", description="How a job's rows become the table.")
+    key: OneOrMany[ColumnName] = Field([], description="The columns that identify a row.")
+    cursor: ColumnName | None = Field(None, description="The column that tells which rows are new.")
+    lookback: Duration | None = Field(None, description="How far before the cursor to read again.")
+    deletes: Literal["ignore", "remove", "mark"] = Field(
+        "ignore", description="What happens to a row whose key has left the source."
+    )
+
+    @property
+    def sensitive_columns(self) -> frozenset[str]:
+        return frozenset(column.name for column in self.columns if column.sensitive)
+
+    @model_validator(mode="after")
+    def _fields_suit_strategy(self) -> Self:
+        keyed = self.strategy in ("merge", "history")
+        if keyed and not self.key:
+            raise Invalid(f'"{self.strategy}" needs a key', 'Add "key": ["id"].', at=("strategy",))
+        if self.strategy == "window" and not self.cursor:
+            raise Invalid('"window" needs a cursor', 'Add "cursor": "day".', at=("strategy",))
+        if self.lookback is not None and not self.cursor:
+            raise Invalid("needs a cursor", 'Add "cursor", or remove "lookback".', at=("lookback",))
+        unused = {
+            "cursor": self.cursor and self.strategy in ("replace", "view"),
+            "key": self.key and not keyed,
+            "deletes": self.deletes != "ignore" and not keyed,
+        }
+        for field, is_unused in unused.items():
+            if is_unused:
+                hint = f'Remove "{field}", or choose a strategy that uses it, such as "merge".'
+                raise Invalid(f'has no meaning with the strategy "{self.strategy}"', hint, at=(field,))
+        return self
+
+    @model_validator(mode="after")
+    def _columns_agree(self) -> Self:
+        seen: set[str] = set()
+        for index, column in enumerate(self.columns):
+            if column.name in seen:
+                raise Invalid(f'"{column.name}" is listed twice', "Keep one.", at=("columns", index, "name"))
+            if column.exclude and column.name in (*self.key, self.cursor):
+                hint = "The key and the cursor must be loaded."
+                raise Invalid(f'"{column.name}" can\'t be excluded', hint, at=("columns", index, "exclude"))
+            seen.add(column.name)
+        if self.only_listed_columns and all(column.exclude for column in self.columns):
+            raise Invalid("leaves no column", 'List them in "columns".', at=("only_listed_columns",))
+        return self
+
+
+class IntegrationTableSettings(TableSettings):
+    source: dict[str, Any] = Field({}, description="What to read. Its fields depend on the asset's type.")
+
+    @model_validator(mode="after")
+    def _is_no_view(self) -> Self:
+        if self.strategy == "view":
+            raise Invalid('"view" is for SQL models', 'Use "replace".', at=("strategy",))
+        return self
+
+
+class ModelSettings(Spec):
+    """A model asset's `settings.json`."""
+
+    type: Literal["sql"] = Field("sql", description="How its tables are defined.")

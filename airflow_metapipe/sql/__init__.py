@@ -1,0 +1,1 @@
+"""Users' SQL: parsing it, reading its lineage, and binding values into it."""

@@ -1,0 +1,51 @@
+"""Makes a user's SQL ready for a warehouse: values bound, names resolved, dialect translated."""
+
+from collections.abc import Mapping
+
+from sqlglot import exp
+
+from airflow_metapipe.diagnostics import JobError
+from airflow_metapipe.sql import build
+from airflow_metapipe.sql.parse import Sql, named_tables, table_id
+
+
+def bind(
+    sql: Sql, dialect: str, values: Mapping[str, object], stand_ins: Mapping[str, exp.Expr] | None = None
+) -> exp.Expr:
+    """The SQL as a tree for `dialect`. `stand_ins` are queries to read in place of some tables."""
+    stand_ins = stand_ins or {}
+    if sql.dialect == dialect and not sql.values and all(_is_ready(t, sql, stand_ins) for t in sql.tables):
+        # Untouched text keeps every nicety of the engine's own syntax, and its line numbers in errors.
+        return exp.Var(this=sql.text)
+    tree = exp.Paren(this=sql.tree.copy())
+    for placeholder in list(tree.find_all(exp.Placeholder)):
+        if placeholder.name not in values:
+            raise JobError(_missing_value(sql, placeholder.name))
+        value = values[placeholder.name]
+        placeholder.replace(value.copy() if isinstance(value, exp.Expr) else build.literal(value))
+    for table in named_tables(tree):
+        name = table_id(table)
+        if name in stand_ins:
+            alias = table.args.get("alias") or exp.TableAlias(this=table.this)
+            table.replace(exp.Subquery(this=stand_ins[name].copy(), alias=alias))
+        elif not _is_ready(table, sql, {}):
+            resolved = build.table(name)
+            table.set("alias", table.args.get("alias") or exp.TableAlias(this=table.this))
+            table.set("this", resolved.this)
+            table.set("db", resolved.args["db"])
+    for column in tree.find_all(exp.Column):
+        if f"{column.db}.{column.table}".lower() in stand_ins:
+            column.set("db", None)
+    result: exp.Expr = tree.this
+    return result
+
+
+def _is_ready(table: exp.Table, sql: Sql, stand_ins: Mapping[str, exp.Expr]) -> bool:
+    name = table_id(table)
+    return name not in stand_ins and (name == f"{table.db}.{table.name}" or name in sql.external_tables)
+
+
+def _missing_value(sql: Sql, name: str) -> str:
+    line = sql.line_of_text(f":{name}")
+    fix = f'Give it with --var {name}=…, or in the "vars" of the trigger form.'
+    return f"{sql.path}:{line}: this run has no value for :{name}. {fix}"

@@ -1,0 +1,93 @@
+"""The small pieces from which the product builds its SQL. Names and values stay names and values."""
+
+import math
+from datetime import date, datetime, time
+from decimal import Decimal
+
+from sqlglot import exp
+
+
+def column(name: str, table: str | None = None) -> exp.Column:
+    return exp.column(name, table, quoted=True)
+
+
+def table(node_id: str, alias: str | None = None) -> exp.Table:
+    schema, _, name = node_id.rpartition(".")
+    result = exp.table_(name, schema or None, quoted=True)
+    return aliased(result, alias) if alias else result
+
+
+def aliased(relation: exp.Table, alias: str) -> exp.Table:
+    result = relation.copy()
+    result.set("alias", exp.TableAlias(this=exp.to_identifier(alias, quoted=True)))
+    return result
+
+
+def named(value: exp.Expr, name: str) -> exp.Alias:
+    return exp.Alias(this=value, alias=exp.to_identifier(name, quoted=True))
+
+
+def subquery(query: exp.Expr, alias: str) -> exp.Subquery:
+    return exp.Subquery(this=query.copy(), alias=exp.TableAlias(this=exp.to_identifier(alias, quoted=True)))
+
+
+def select_all(relation: exp.Expr) -> exp.Select:
+    return exp.select(exp.Star()).from_(relation.copy())
+
+
+def count() -> exp.Count:
+    return exp.Count(this=exp.Star())
+
+
+def call(function: str, *arguments: exp.Expr) -> exp.Anonymous:
+    """A call that reaches the engine as it is written, with no translation."""
+    return exp.Anonymous(this=function, expressions=[argument.copy() for argument in arguments])
+
+
+def cast(value: exp.Expr, to: exp.DataType | str) -> exp.Cast:
+    return exp.Cast(this=value.copy(), to=exp.DataType.build(to, dialect="duckdb"))
+
+
+def is_null(value: exp.Expr) -> exp.Is:
+    return exp.Is(this=value.copy(), expression=exp.Null())
+
+
+def not_null(value: exp.Expr) -> exp.Not:
+    return exp.Not(this=is_null(value))
+
+
+def literal(value: object) -> exp.Expr:
+    if value is None:
+        return exp.Null()
+    if isinstance(value, bool):
+        return exp.Boolean(this=value)
+    if isinstance(value, float) and not math.isfinite(value):
+        return cast(exp.Literal.string(str(value)), "double")
+    if isinstance(value, int | float | Decimal):
+        number = exp.Literal.number(format(value, "f") if isinstance(value, Decimal) else value)
+        return exp.Paren(this=number) if value < 0 else number
+    if isinstance(value, datetime):
+        return cast(exp.Literal.string(value.isoformat(" ")), "timestamptz" if value.tzinfo else "timestamp")
+    if isinstance(value, date | time):
+        return cast(exp.Literal.string(value.isoformat()), "date" if isinstance(value, date) else "time")
+    return exp.Literal.string(str(value))
+
+
+def insert(into: str, columns: list[str], rows: exp.Expr) -> exp.Insert:
+    names = [exp.to_identifier(name, quoted=True) for name in columns]
+    return exp.Insert(this=exp.Schema(this=table(into), expressions=names), expression=rows.copy())
+
+
+def create(kind: str, name: str, query: exp.Expr) -> exp.Create:
+    return exp.Create(kind=kind, this=table(name), expression=query.copy())
+
+
+def drop(kind: str, name: str) -> exp.Drop:
+    return exp.Drop(kind=kind, tables=[table(name)], exists=True)
+
+
+def positional(query: exp.Expr, width: int) -> exp.Subquery:
+    """The query with its columns named c0, c1 and so on, whatever they were called."""
+    result = subquery(query, "source")
+    result.args["alias"].set("columns", [exp.to_identifier(f"c{index}") for index in range(width)])
+    return result

@@ -1,0 +1,160 @@
+"""Parses a query or a condition, and finds the tables and values that it names."""
+
+import logging
+import re
+from dataclasses import dataclass, field
+from functools import cache
+
+from sqlglot import exp
+from sqlglot.dialects.dialect import Dialect
+from sqlglot.errors import ParseError, TokenError
+from sqlglot.parser import Parser
+from sqlglot.tokenizer_core import Token, TokenType
+
+from airflow_metapipe.diagnostics import BrokenDefinition, Diagnostic, error
+from airflow_metapipe.spec.names import to_id
+
+# sqlglot warns about statements that it doesn't know. They are reported as diagnostics here.
+logging.getLogger("sqlglot").setLevel(logging.ERROR)
+
+_QUERIES = (exp.Query, exp.Values, exp.Pivot)
+_WRITES = (exp.DML, exp.DDL, exp.Into, exp.Command)
+_NOTEWORTHY = (exp.Table, exp.Placeholder, exp.Lateral, *_WRITES)
+# Table functions that only compute. Others reach files, other servers or tables that lineage can't see.
+_PURE_FUNCTION = re.compile(
+    r"range|generate_series|generate_subscripts|unnest|explode|repeat|repeat_row|string_to_table"
+    r"|regexp_(matches|split_to_table)|jsonb?_\w*(each|elements|keys|tree|record|recordset|query)(_text)?"
+)
+_ONE_QUERY = "Write one SELECT. The job creates the table."
+
+
+@dataclass
+class Sql:
+    """A piece of a user's SQL, and where it stands."""
+
+    text: str
+    dialect: str
+    path: str
+    first_line: int
+    tree: exp.Expr
+    #: The nodes of the tree that name a table of the warehouse, and not a CTE.
+    tables: list[exp.Table] = field(default_factory=list)
+    #: The names of its bound values.
+    values: list[str] = field(default_factory=list)
+    #: Those of its tables that no asset builds. They keep the spelling that they were given.
+    external_tables: set[str] = field(default_factory=set)
+
+    def line_of(self, table: exp.Table) -> int:
+        return self.first_line + int(table.this.meta.get("line", 1)) - 1
+
+    def line_of_text(self, pattern: str) -> int:
+        match = re.search(pattern, self.text)
+        return self.first_line + (self.text.count("\n", 0, match.start()) if match else 0)
+
+
+def table_id(table: exp.Table) -> str:
+    return to_id(".".join(part.name for part in table.parts))
+
+
+def parse_query(text: str, dialect: str, path: str, line: int = 1) -> Sql:
+    sql = _parse(text, dialect, path, line, None)
+    if not isinstance(sql.tree, _QUERIES):
+        raise BrokenDefinition(error("sql-not-a-query", path, line, "is not a query", _ONE_QUERY))
+    return sql
+
+
+def parse_condition(text: str, dialect: str, path: str, line: int) -> Sql:
+    return _parse(text, dialect, path, line, exp.Condition)
+
+
+def named_tables(tree: exp.Expr) -> list[exp.Table]:
+    return [table for table in tree.find_all(exp.Table) if _names_a_table(table)]
+
+
+@cache
+def _dialect(name: str) -> Dialect:
+    return Dialect.get_or_raise(name)
+
+
+def _parse(text: str, dialect: str, path: str, line: int, into: type[exp.Expr] | None) -> Sql:
+    def refuse(code: str, at: int, message: str, hint: str) -> BrokenDefinition:
+        return BrokenDefinition(error(code, path, line + at - 1, message, hint))
+
+    tokenizer = _dialect(dialect).tokenizer()
+    try:
+        tokens = tokenizer.tokenize(text)
+        while tokens and tokens[-1].token_type == TokenType.SEMICOLON:
+            tokens.pop()
+        if not tokens:
+            raise refuse("sql-not-a-query", 1, "holds no SQL", _ONE_QUERY)
+        if at := _line_of_templating(text, tokens):
+            hint = "There is no templating: name a table as asset.table, and a value as :name."
+            raise refuse("sql-syntax", at, "holds a template", hint)
+        parser: Parser = _dialect(dialect).parser()
+        trees = parser.parse_into(into, tokens, text) if into else parser.parse(tokens, text)
+    except TokenError:
+        at = tokenizer.tokens[-1].line if tokenizer.tokens else 1
+        raise refuse("sql-syntax", at, "has a quote or comment that never ends", "Close it.") from None
+    except ParseError as failure:
+        where = failure.errors[0] if failure.errors else {}
+        message = f'is not valid SQL near "{where.get("highlight", "")}"'
+        raise refuse("sql-syntax", where.get("line") or 1, message, _syntax_hint(text, dialect)) from None
+    except RecursionError:
+        raise refuse("sql-syntax", 1, "is nested too deeply", "Split it into several models.") from None
+    if len(trees) != 1 or trees[0] is None:
+        at = next((token.line for token in tokens if token.token_type == TokenType.SEMICOLON), 1)
+        raise refuse("sql-not-a-query", at, "holds more than one statement", _ONE_QUERY)
+    sql = Sql(text[: tokens[-1].end + 1], dialect, path, line, trees[0])
+    if problems := _collect_names(sql):
+        raise BrokenDefinition(*problems)
+    return sql
+
+
+def _line_of_templating(text: str, tokens: list[Token]) -> int | None:
+    if "{" not in text:
+        return None
+    braces = (token for token in tokens if token.text.startswith("{") and text[token.start] == "{")
+    return next((token.line for token in braces if text.startswith(("{{", "{%"), token.start)), None)
+
+
+def _syntax_hint(text: str, dialect: str) -> str:
+    if match := re.search(
+        r"(?i)\b(?:from|join)\s+((?:\w+-[\w-]+|\d\w*)\.[\w-]+|\w+\.(?:\w+-[\w-]+|\d\w*))", text
+    ):
+        quoted = ".".join(f'"{part}"' for part in match[1].split("."))
+        return f"Quote a name with a hyphen or a leading digit: {quoted}."
+    return f"Look for a typo, or a missing comma or bracket, at or just before it. The dialect is {dialect}."
+
+
+def _collect_names(sql: Sql) -> list[Diagnostic]:
+    problems = []
+    for node in sql.tree.find_all(*_NOTEWORTHY):
+        if isinstance(node, exp.Placeholder):
+            sql.values.append(node.name)
+        elif isinstance(node, _WRITES):
+            return [error("sql-not-a-query", sql.path, sql.first_line, "changes the database", _ONE_QUERY)]
+        elif isinstance(node, exp.Table) and _names_a_table(node):
+            sql.tables.append(node)
+        elif isinstance(node.this, exp.Func):
+            name = node.this.sql(sql.dialect).partition("(")[0].lower()
+            if not _PURE_FUNCTION.fullmatch(name):
+                hint = "Load outside data with an integration, and name its table here."
+                line = sql.line_of_text(f"(?i){re.escape(name)}")
+                problems.append(error("sql-reads-outside", sql.path, line, f"reads from {name}()", hint))
+    return problems
+
+
+def _names_a_table(table: exp.Table) -> bool:
+    if not isinstance(table.this, exp.Identifier | exp.Dot):
+        return False
+    return bool(table.args.get("db")) or not _is_cte(table)
+
+
+def _is_cte(table: exp.Table) -> bool:
+    name, scope = table.name.lower(), table.parent
+    while scope is not None:
+        ctes = scope.args.get("with_")
+        if ctes and any(cte.alias.lower() == name for cte in ctes.expressions):
+            return True
+        scope = scope.parent
+    return False

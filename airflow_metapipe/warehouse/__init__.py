@@ -1,0 +1,1 @@
+"""The warehouses, behind one small protocol, and the job state that they hold."""

@@ -1,0 +1,106 @@
+"""A session on the embedded warehouse."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import duckdb
+from sqlglot import exp
+
+from airflow_metapipe.cancellation import Cancellation
+from airflow_metapipe.diagnostics import JobError
+from airflow_metapipe.sql import build
+from airflow_metapipe.warehouse.alterations import alterations
+from airflow_metapipe.warehouse.engine import Engine
+from airflow_metapipe.warehouse.protocol import Column, Loader, Relation
+
+# Two transactions that create the same schema conflict.
+_CREATING_SCHEMA = threading.Lock()
+
+
+class EmbeddedSession(Engine):
+    def __init__(self, connection: duckdb.DuckDBPyConnection, cancellation: Cancellation) -> None:
+        super().__init__(connection, cancellation)
+        #: The tables that loaders have filled in this transaction.
+        self.loaded: list[tuple[str, exp.Expr]] = []
+
+    def restart_transaction(self) -> None:
+        """DuckDB has no savepoints, so after a failed load the earlier ones are done again."""
+        self.run("ROLLBACK; BEGIN")
+        for table, query in self.loaded:
+            self.create_table(table, query)
+
+    def relation(self, table: str) -> Relation | None:
+        schema, _, name = table.partition(".")
+        # duckdb_columns() and the information schema would go through every table there is.
+        with self.guarded():
+            found = self.connection.execute(
+                "SELECT is_view FROM ("
+                "SELECT false is_view, database_name, schema_name, table_name FROM duckdb_tables() UNION ALL "
+                "SELECT true, database_name, schema_name, view_name FROM duckdb_views() WHERE NOT internal) "
+                "WHERE database_name = current_database() "
+                "AND lower(schema_name) = ? AND lower(table_name) = ?",
+                [schema, name],
+            ).fetchone()
+        if found is None:
+            return None
+        # A view may no longer bind, and nothing needs its columns.
+        return Relation(found[0], [] if found[0] else self.describe(build.select_all(build.table(table))))
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        self.run("BEGIN")
+        self.loaded = []
+        try:
+            yield
+            self.run("COMMIT")
+        except BaseException:
+            with suppress(duckdb.Error):
+                self.connection.rollback()
+            raise
+
+    def create_schema(self, name: str) -> None:
+        with _CREATING_SCHEMA:
+            self.run(f"CREATE SCHEMA IF NOT EXISTS {build.column(name).sql('duckdb')}")
+
+    def create_table(self, table: str, query: exp.Expr) -> None:
+        self.execute(build.create("TABLE", table, query))
+
+    def loader(self, table: str) -> Loader:
+        return _Loader(self, table)
+
+    def replace_table(self, table: str, staging: str) -> None:
+        self._drop(table)
+        self.execute(exp.rename_table(build.table(staging), build.table(table.partition(".")[2])))
+
+    def alter_table(self, table: str, columns: list[Column]) -> None:
+        for statement in alterations(table, self.describe(build.select_all(build.table(table))), columns):
+            self.execute(statement)
+
+    def index(self, table: str, columns: list[str]) -> None:
+        """DuckDB skips what it doesn't need by each block's least and greatest value."""
+
+    def replace_view(self, table: str, query: exp.Expr) -> None:
+        self._drop(table)
+        self.execute(build.create("VIEW", table, query))
+
+    @contextmanager
+    def local(self, query: exp.Expr) -> Iterator[tuple[Engine, exp.Expr]]:
+        yield self, query
+
+    def _drop(self, table: str) -> None:
+        if existing := self.relation(table):
+            self.execute(build.drop("VIEW" if existing.is_view else "TABLE", table))
+
+
+class _Loader:
+    def __init__(self, session: EmbeddedSession, table: str) -> None:
+        self.engine, self._table = session, table
+
+    def load(self, query: exp.Expr) -> None:
+        try:
+            self.engine.create_table(self._table, query)
+        except JobError:
+            self.engine.restart_transaction()
+            raise
+        self.engine.loaded.append((self._table, query))

@@ -1,0 +1,107 @@
+"""The embedded warehouse."""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import duckdb
+
+from airflow_metapipe.cancellation import Cancellation
+from airflow_metapipe.diagnostics import JobError
+from airflow_metapipe.warehouse import state
+from airflow_metapipe.warehouse.embedded.database import Database
+from airflow_metapipe.warehouse.embedded.file_lock import Busy, Wait, acquire
+from airflow_metapipe.warehouse.embedded.journal import Journal
+from airflow_metapipe.warehouse.embedded.session import EmbeddedSession
+from airflow_metapipe.warehouse.protocol import Report, Session, newest_first
+from airflow_metapipe.warehouse.records import Job
+
+_HISTORY_PATIENCE = 3.0
+
+
+class EmbeddedWarehouse:
+    dialect = "duckdb"
+
+    def __init__(self, path: Path, timezone: str) -> None:
+        self.path = path.resolve()
+        self.label = str(self.path)
+        self._side_folder = self.path.with_name(f"{self.path.name}.metapipe")
+        self._journal = Journal(self._side_folder)
+        self._has_recorded = False
+        self._writable = Database(self.path, self._side_folder, timezone, read_only=False)
+        self._readable = Database(self.path, self._side_folder, timezone, read_only=True)
+
+    @contextmanager
+    def session(self, cancellation: Cancellation, report: Report) -> Iterator[Session]:
+        with self._writable.cursor(self._wait(cancellation, report), self._prepare) as cursor:
+            yield EmbeddedSession(cursor, cancellation)
+
+    @contextmanager
+    def reading(self, report: Report, patience: float = float("inf")) -> Iterator[Session]:
+        self._writable.close_if_idle()
+        cancellation = Cancellation()
+        try:
+            with self._readable.cursor(self._wait(cancellation, report, patience), _confine) as cursor:
+                yield EmbeddedSession(cursor, cancellation)
+        finally:
+            self._readable.close_if_idle()
+
+    @contextmanager
+    def running(self, job: Job, cancellation: Cancellation, report: Report) -> Iterator[None]:
+        self._make_folders()
+        wait = Wait(cancellation, lambda: report("Waiting for another job of this node"))
+        with acquire(self._side_folder / "nodes" / job.node, wait), self._journal.running(job):
+            yield
+            if job.status == "valid":
+                self._journal.mirror(job)
+                self._journal.discard([job])
+
+    def record(self, job: Job) -> None:
+        self._make_folders()
+        self._journal.keep(job)
+        self._has_recorded = True
+
+    def jobs(self, nodes: Collection[str] | None, limit: int | None, report: Report) -> list[Job]:
+        found = {job.id: job for job in self._journal.unsaved()}
+        try:
+            with self.reading(report, _HISTORY_PATIENCE) as session:
+                conditions = [] if nodes is None else [state.is_among("node", nodes)]
+                saved = state.read_jobs(session, *conditions, limit=limit) if state.exists(session) else []
+        except Busy:
+            report("A job holds the warehouse, so only each node's latest jobs are listed.")
+            saved = self._journal.last()
+        found.update({job.id: job for job in saved})
+        return newest_first([job for job in found.values() if nodes is None or job.node in nodes], limit)
+
+    def close(self) -> None:
+        if self._has_recorded:
+            # If the warehouse is busy, whoever opens it next saves the jobs.
+            wait = Wait(Cancellation(), lambda: None, patience=0)
+            with suppress(Busy, JobError), self._writable.cursor(wait, self._prepare) as cursor:
+                self._prepare(cursor)
+        self._writable.close_if_idle()
+
+    def _wait(self, cancellation: Cancellation, report: Report, patience: float = float("inf")) -> Wait:
+        self._make_folders()
+        return Wait(cancellation, lambda: report("Waiting for the warehouse: another job holds it"), patience)
+
+    def _make_folders(self) -> None:
+        try:
+            (self._side_folder / "nodes").mkdir(parents=True, exist_ok=True)
+        except OSError as failure:
+            raise JobError(f"The warehouse {self.path} can't be opened: {failure.strerror}.") from None
+
+    def _prepare(self, connection: duckdb.DuckDBPyConnection) -> None:
+        """Creates the state in a new file, and saves the jobs that ended while the file was busy."""
+        session = EmbeddedSession(connection, Cancellation())
+        if not state.exists(session):
+            state.create(session)
+        if ended := [job for job in self._journal.unsaved() if job.status != "running"]:
+            saved = {job.id for job in state.read_jobs(session, state.is_among("id", [j.id for j in ended]))}
+            if missing := [job for job in ended if job.id not in saved]:
+                state.save_jobs(session, missing)
+            self._journal.discard(ended)
+
+
+def _confine(connection: duckdb.DuckDBPyConnection) -> None:
+    connection.execute("SET enable_external_access = false")

@@ -1,0 +1,79 @@
+"""A DuckDB connection that takes SQL trees, can be canceled, and fails with the product's errors."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import duckdb
+from sqlglot import exp
+
+from airflow_metapipe.cancellation import Cancellation
+from airflow_metapipe.diagnostics import TransientError
+from airflow_metapipe.sql import build
+from airflow_metapipe.sql.render import render
+from airflow_metapipe.warehouse.protocol import Column, QueryError, Row
+
+_PASSING = (duckdb.IOException, duckdb.OutOfMemoryException, duckdb.TransactionException)
+
+
+def connect(timezone: str, spill_folder: Path) -> duckdb.DuckDBPyConnection:
+    """An empty database in memory."""
+    settings: dict[str, Any] = {
+        "autoinstall_known_extensions": False,
+        "autoload_known_extensions": False,
+        "python_enable_replacements": False,
+        "temp_directory": str(spill_folder),
+    }
+    connection = duckdb.connect(":memory:", config=settings)
+    connection.execute(f"SET GLOBAL TimeZone = {build.literal(timezone).sql('duckdb')}")
+    return connection
+
+
+class Engine:
+    dialect = "duckdb"
+
+    def __init__(self, connection: duckdb.DuckDBPyConnection, cancellation: Cancellation) -> None:
+        self.connection, self.cancellation = connection, cancellation
+        self.connection.execute("SET enable_progress_bar = false")
+
+    def execute(self, statement: exp.Expr) -> int:
+        counted = self.run(render(statement, "duckdb"))
+        return int(counted[0][0]) if counted else 0
+
+    def fetch(self, query: exp.Expr) -> list[Row]:
+        return self.run(render(query, "duckdb"))
+
+    def describe(self, query: exp.Expr) -> list[Column]:
+        return [Column(*row[:2]) for row in self.run(f"DESCRIBE {render(query, 'duckdb')}")]
+
+    def stream(self, query: exp.Expr, size: int = 10_000) -> Iterator[list[Row]]:
+        with self.guarded():
+            result = self.connection.execute(render(query, "duckdb"))
+            while rows := result.fetchmany(size):
+                yield rows
+
+    def copy_to(self, query: exp.Expr, path: Path, **options: str | bool) -> int:
+        """Writes a file with DuckDB's COPY, and gives the number of rows."""
+        listed = ", ".join(f"{name} {build.literal(value).sql('duckdb')}" for name, value in options.items())
+        target = build.literal(str(path)).sql("duckdb")
+        return int(self.run(f"COPY ({render(query, 'duckdb')}) TO {target} ({listed})")[0][0])
+
+    def run(self, sql: str) -> list[Row]:
+        with self.guarded():
+            return self.connection.execute(sql).fetchall()
+
+    @contextmanager
+    def guarded(self) -> Iterator[None]:
+        """For work on the connection itself."""
+        try:
+            with self.cancellation.interrupting(self.connection.interrupt):
+                yield
+        except duckdb.Error as failure:
+            self.cancellation.check()
+            message, _, excerpt = str(failure).partition("\n\nLINE ")
+            if isinstance(failure, _PASSING):
+                raise TransientError(message) from None
+            line = re.match(r"\d+", excerpt)
+            raise QueryError(message.strip(), int(line[0]) if line else None) from None

@@ -1,0 +1,118 @@
+"""What a job can ask of a warehouse."""
+
+from collections.abc import Callable, Collection, Iterator
+from contextlib import AbstractContextManager
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+from sqlglot import exp
+
+from airflow_metapipe.cancellation import Cancellation
+from airflow_metapipe.diagnostics import JobError
+from airflow_metapipe.warehouse.records import Job
+
+if TYPE_CHECKING:
+    from airflow_metapipe.warehouse.engine import Engine
+
+Row = tuple[Any, ...]
+Report = Callable[[str], None]
+
+
+class Column(NamedTuple):
+    name: str
+    #: As DuckDB spells it, on every warehouse: BIGINT, DECIMAL(18,2), VARCHAR[].
+    type: str
+
+
+class Relation(NamedTuple):
+    is_view: bool
+    columns: list[Column]
+
+
+class QueryError(JobError):
+    """The engine refused a statement. `line` is the line of that statement, if the engine gave one."""
+
+    def __init__(self, message: str, line: int | None = None) -> None:
+        super().__init__(message)
+        self.line = line
+
+
+class Loader(Protocol):
+    """Fills one staging table from outside the warehouse."""
+
+    @property
+    def engine(self) -> "Engine":
+        """A DuckDB in this process, on which `load` runs its query."""
+
+    def load(self, query: exp.Expr) -> None:
+        """Creates the table from a DuckDB query. After a failure it may be called again."""
+
+
+class Session(Protocol):
+    """One connection. Tables are named by their ids."""
+
+    dialect: str
+
+    def execute(self, statement: exp.Expr) -> int:
+        """Gives the number of rows that it added, changed or deleted."""
+
+    def fetch(self, query: exp.Expr) -> list[Row]: ...
+
+    def stream(self, query: exp.Expr) -> Iterator[list[Row]]: ...
+
+    def describe(self, query: exp.Expr) -> list[Column]: ...
+
+    def relation(self, table: str) -> Relation | None: ...
+
+    def transaction(self) -> AbstractContextManager[None]: ...
+
+    def create_schema(self, name: str) -> None:
+        """Outside a transaction, since other jobs may need the same schema at the same time."""
+
+    def create_table(self, table: str, query: exp.Expr) -> None: ...
+
+    def loader(self, table: str) -> Loader:
+        """Only for the first writes of a transaction: a failed load may undo any others."""
+
+    def replace_table(self, table: str, staging: str) -> None:
+        """Gives the table the columns and rows of `staging`, which is gone afterwards."""
+
+    def alter_table(self, table: str, columns: list[Column]) -> None:
+        """Adds, drops and retypes columns until the table has these."""
+
+    def index(self, table: str, columns: list[str]) -> None:
+        """Makes look-ups by these columns quick, where the engine needs to be told."""
+
+    def replace_view(self, table: str, query: exp.Expr) -> None: ...
+
+    def local(self, query: exp.Expr) -> AbstractContextManager[tuple["Engine", exp.Expr]]:
+        """A DuckDB in this process, and a query there that gives the same rows."""
+
+
+class Warehouse(Protocol):
+    dialect: str
+    #: For people. It holds no secret.
+    label: str
+
+    def session(self, cancellation: Cancellation, report: Report) -> AbstractContextManager[Session]: ...
+
+    def reading(self, report: Report) -> AbstractContextManager[Session]:
+        """A session that can change nothing and read no files."""
+
+    def running(self, job: Job, cancellation: Cancellation, report: Report) -> AbstractContextManager[None]:
+        """Waits until no other job of the node runs, and shows this one as running for the block."""
+
+    def record(self, job: Job) -> None:
+        """Keeps a job that published nothing. It never waits for other jobs."""
+
+    def jobs(self, nodes: Collection[str] | None, limit: int | None, report: Report) -> list[Job]:
+        """Newest first."""
+
+    def close(self) -> None: ...
+
+
+def newest_first(jobs: Collection[Job], limit: int | None) -> list[Job]:
+    def started(job: Job) -> tuple[datetime, str]:
+        return job.started, job.id
+
+    return sorted(jobs, key=started, reverse=True)[:limit]

@@ -1,0 +1,83 @@
+"""What the warehouse remembers of jobs and nodes."""
+
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct, field
+
+Status = Literal["valid", "invalid", "canceled", "skipped", "blocked", "running"]
+Step = Literal["materialize", "tests", "contract"]
+
+
+class TestResult(Struct):
+    name: str
+    status: Literal["pass", "warn", "fail"]
+    failing_rows: int
+    sample: list[dict[str, Any]]
+
+
+class Job(Struct, kw_only=True):
+    node: str
+    status: Status = "running"
+    step: Step | None = None
+    mode: Literal["incremental", "full"]
+    rows: int | None = None
+    error: str | None = None
+    warnings: list[str] = field(default_factory=list)
+    started: datetime
+    ended: datetime | None = None
+    commit: str | None
+    run_id: str
+    tests: list[TestResult] = field(default_factory=list)
+    id: str
+    orchestration: str | None = None
+    #: The tick of a scheduled run, from which `min_interval` is counted.
+    scheduled_for: datetime | None = None
+    #: Whether another try could end differently.
+    retryable: bool = False
+
+    def end(self, status: Status, error: str | None = None) -> None:
+        self.status, self.error, self.ended = status, error, datetime.now(UTC)
+        if status not in ("invalid", "canceled"):
+            self.step = None
+        if status != "valid":
+            self.rows = None
+
+    def end_as_interrupted(self) -> None:
+        self.end("invalid", "The job's process was killed, or lost the warehouse. Nothing was published.")
+        self.step, self.ended = "materialize", None
+
+    def in_utc(self) -> "Job":
+        self.started, self.ended = self.started.astimezone(UTC), self.ended and self.ended.astimezone(UTC)
+        return self
+
+    def to_json(self, *, samples: bool = True) -> dict[str, Any]:
+        """The job as users see it."""
+        shown: dict[str, Any] = msgspec.to_builtins(self)
+        for internal in ("id", "orchestration", "scheduled_for", "retryable"):
+            del shown[internal]
+        if not samples:
+            shown["tests"] = [{k: v for k, v in test.items() if k != "sample"} for test in shown["tests"]]
+        return shown
+
+
+class NodeState(Struct, omit_defaults=True):
+    """Written with each publication. That a table has one shows that the product created it."""
+
+    strategy: str = "replace"
+    key: list[str] = field(default_factory=list)
+    rows: int = 0
+    #: Of its definition and its inputs' generations.
+    fingerprint: str = ""
+    #: The last job that was asked to be full.
+    last_full_job: str = ""
+    #: The files that an `append` table holds, each with a digest of its content.
+    files: dict[str, str] = field(default_factory=dict)
+    #: Columns that have held only NULL so far, so that their type means nothing yet.
+    untyped: list[str] = field(default_factory=list)
+
+    @property
+    def generation(self) -> tuple[str, str]:
+        """Changes when rows that were read from this table may no longer be what it gives."""
+        return self.fingerprint, self.last_full_job

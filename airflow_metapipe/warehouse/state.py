@@ -1,0 +1,99 @@
+"""The `_metapipe` schema: its version, the jobs, and each node's state."""
+
+from collections.abc import Collection, Iterable
+from datetime import datetime, timedelta
+from typing import Any
+
+import msgspec
+from sqlglot import exp
+
+from airflow_metapipe.diagnostics import JobError
+from airflow_metapipe.sql import build
+from airflow_metapipe.sql.build import column, literal
+from airflow_metapipe.warehouse.protocol import Session
+from airflow_metapipe.warehouse.records import Job, NodeState
+
+SCHEMA = "_metapipe"
+VERSION = 1
+
+_VERSIONS, _JOBS, _NODES = (f"{SCHEMA}.{name}" for name in ("version", "jobs", "nodes"))
+_JOB_COLUMNS = {
+    **dict.fromkeys(("id", "node", "status", "step", "mode", "error"), "text"),
+    "rows": "bigint",
+    **dict.fromkeys(("started", "ended", "scheduled_for"), "timestamptz"),
+    **dict.fromkeys(("commit", "run_id", "orchestration", "warnings", "tests"), "text"),
+}
+_JSON_COLUMNS = ("warnings", "tests")
+_TABLES = {_VERSIONS: {"version": "bigint"}, _JOBS: _JOB_COLUMNS, _NODES: {"node": "text", "state": "text"}}
+
+
+def exists(session: Session) -> bool:
+    """Whether the state is there. One of another version is refused."""
+    if session.relation(_VERSIONS) is None:
+        return False
+    found = session.fetch(exp.select(exp.Max(this=column("version"))).from_(build.table(_VERSIONS)))[0][0]
+    if found != VERSION:
+        raise JobError(
+            f"The warehouse's state has version {found}, and this airflow-metapipe reads {VERSION}. "
+            "Upgrade it."
+        )
+    return True
+
+
+def create(session: Session) -> None:
+    session.create_schema(SCHEMA)
+    with session.transaction():
+        for table, columns in _TABLES.items():
+            typed = [build.named(build.cast(exp.Null(), type_), name) for name, type_ in columns.items()]
+            session.create_table(table, exp.select(*typed).where(exp.false()))
+        _insert(session, _VERSIONS, [{"version": VERSION}])
+
+
+def save_jobs(session: Session, jobs: Collection[Job]) -> None:
+    rows = [{name: getattr(job, name) for name in _JOB_COLUMNS} for job in jobs]
+    for row in rows:
+        row.update({name: msgspec.json.encode(row[name]).decode() for name in _JSON_COLUMNS})
+        row["error"] = row["error"] and row["error"].replace("\0", "").encode(errors="replace").decode()
+    _insert(session, _JOBS, rows)
+
+
+def read_jobs(session: Session, *conditions: exp.Expr, limit: int | None = None) -> list[Job]:
+    query = exp.select(*map(column, _JOB_COLUMNS)).from_(build.table(_JOBS)).where(*conditions)
+    query = query.order_by(column("started").desc())
+    jobs = []
+    for row in session.fetch(query if limit is None else query.limit(limit)):
+        fields = dict(zip(_JOB_COLUMNS, row, strict=True))
+        fields.update({name: msgspec.json.decode(fields[name]) for name in _JSON_COLUMNS})
+        jobs.append(msgspec.convert(fields, Job).in_utc())
+    return jobs
+
+
+def is_among(name: str, values: Iterable[object]) -> exp.Expr:
+    return column(name).isin(*map(literal, values)) if values else exp.false()
+
+
+def valid_jobs_near(session: Session, node: str, tick: datetime, distance: timedelta) -> list[Job]:
+    """The node's valid scheduled jobs whose tick is less than `distance` from this one."""
+    ticks = column("scheduled_for")
+    near = (ticks > literal(tick - distance), ticks < literal(tick + distance))
+    return read_jobs(session, is_among("node", [node]), is_among("status", ["valid"]), *near)
+
+
+def read_states(session: Session, nodes: Collection[str] | None) -> dict[str, NodeState]:
+    query = exp.select(column("node"), column("state")).from_(build.table(_NODES))
+    rows = session.fetch(query if nodes is None else query.where(is_among("node", nodes)))
+    return {node: msgspec.json.decode(state, type=NodeState) for node, state in rows}
+
+
+def save_state(session: Session, node: str, state: NodeState) -> None:
+    forget(session, node)
+    _insert(session, _NODES, [{"node": node, "state": msgspec.json.encode(state).decode()}])
+
+
+def forget(session: Session, node: str) -> None:
+    session.execute(exp.delete(build.table(_NODES), where=is_among("node", [node])))
+
+
+def _insert(session: Session, table: str, rows: list[dict[str, Any]]) -> None:
+    values = exp.Values(expressions=[exp.Tuple(expressions=list(map(literal, row.values()))) for row in rows])
+    session.execute(build.insert(table, list(rows[0]), values))

@@ -1,0 +1,74 @@
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from tests.support.repo import Repo
+
+SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
+#: Tests that use one of these need more than Python, and aren't core tests.
+SERVER_FIXTURES = {"postgres", "mariadb", "s3", "opensearch", "airflow", "dbt"}
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: needs a server or other processes; not one of the core tests")
+    # Before anything imports Airflow, so that no test sees the developer's own set-up.
+    for name in [name for name in os.environ if name.startswith(("AIRFLOW", "METAPIPE"))]:
+        del os.environ[name]
+    home = tempfile.TemporaryDirectory(prefix="airflow-home-")
+    config.add_cleanup(home.cleanup)
+    os.environ["AIRFLOW_HOME"] = home.name
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if SERVER_FIXTURES & set(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
+
+
+def new_repo(folder: Path, warehouse: str) -> Repo:
+    return Repo(folder / "repo", warehouse).write({"metapipe.json": {"format": 1, "name": "acme"}})
+
+
+@pytest.fixture
+def repo(tmp_path) -> Repo:
+    """An empty repository on the embedded warehouse."""
+    return new_repo(tmp_path, str(tmp_path / "warehouse.duckdb"))
+
+
+@pytest.fixture
+def postgres_repo(tmp_path, postgres) -> Repo:
+    return new_repo(tmp_path, postgres.new_database())
+
+
+@pytest.fixture(params=["duckdb", pytest.param("postgres", marks=pytest.mark.slow)])
+def any_repo(request) -> Repo:
+    """An empty repository, once on each warehouse."""
+    return request.getfixturevalue("repo" if request.param == "duckdb" else "postgres_repo")
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    from tests.support.postgres import running_postgres
+
+    with running_postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def mailbox(monkeypatch):
+    """The server behind the connection `smtp_default`."""
+    from tests.support.smtp import running_smtp
+
+    with running_smtp() as box:
+        monkeypatch.setenv("AIRFLOW_CONN_SMTP_DEFAULT", box.connection)
+        yield box
+
+
+@pytest.fixture
+def shared_data() -> Path:
+    """Outside data with known answers, for extra tests."""
+    if not SHARED_DATA.is_dir():
+        pytest.skip("the outside data is not beside the checkout")
+    return SHARED_DATA
