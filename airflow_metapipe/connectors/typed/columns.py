@@ -1,10 +1,22 @@
 """Which of a source's columns a table takes, and under which names."""
 
+from collections import Counter
 from typing import NamedTuple
 
 from airflow_metapipe.diagnostics import JobError, did_you_mean
 from airflow_metapipe.spec.names import to_column_name
 from airflow_metapipe.spec.tables import ColumnSettings, TableSettings
+
+MAX_COLUMNS = 5_000
+
+#: Matches a column across files: its normalized name, and how many before it in its file have the same.
+ColumnKey = tuple[str, int]
+
+
+def column_key(name: str, seen: Counter[str]) -> ColumnKey:
+    normalized = to_column_name(name)
+    seen[normalized] += 1
+    return normalized, seen[normalized] - 1
 
 
 class Chosen(NamedTuple):

@@ -20,8 +20,8 @@ from airflow_metapipe.sql import build
 # No leading zero and no plus sign: 007 and +4930123 are codes, and stay text.
 _WHOLE = "-?(?:0|[1-9][0-9]*)"
 _CLOCK = r"[0-9]{2}:[0-9]{2}:[0-9]{2}(?:\.[0-9]{1,6}0*)?"
-_OTHER_TYPES = {
-    "BOOLEAN": "(?i:true|false)",
+_BOOLEAN = "(?i:true|false)"
+_TIMES = {
     "DATE": DATE,
     "TIME": _CLOCK,
     "TIMESTAMP": f"{DATE}(?:[T ]{TIME})?",
@@ -30,21 +30,30 @@ _OTHER_TYPES = {
 # DuckDB keeps a decimal of up to 18 digits in 64 bits, which is much faster.
 _SHORT_PRECISION = 18
 _FLOAT_DIGITS = 17
+_EXPONENT = "[012]?[0-9]{1,2}"
 
 #: Fits no value, so the first one that turns up makes the job look again.
 EMPTY = Reading("VARCHAR", "empty", lambda _: build.cast(exp.Null(), "VARCHAR"))
 
 
-def inferred_reading(values: Collection[str], mark: str) -> Reading:
+def inferred_time_reading(values: Collection[str]) -> Reading:
     if not values:
         return EMPTY
-    for type_, pattern in _OTHER_TYPES.items():
-        if _all_match(pattern, values):
-            return guarded_cast(type_, pattern)
+    fitting = (
+        guarded_cast(type_, pattern) for type_, pattern in _TIMES.items() if _all_match(pattern, values)
+    )
+    return next(fitting, TEXT)
+
+
+def inferred_reading(values: Collection[str], mark: str) -> Reading:
+    if (reading := inferred_time_reading(values)) != TEXT:
+        return reading
+    if _all_match(_BOOLEAN, values):
+        return guarded_cast("BOOLEAN", _BOOLEAN)
     if _all_match(f"{_WHOLE}(?:[{mark}][0-9]+)?", values):
         return _exact_number(values, mark)
     # 12E3 may be a code, so an exponent needs a sign or a fraction before it.
-    tail = f"[{mark}][0-9]{{1,{_FLOAT_DIGITS + 4}}}(?:[eE][+-]?[0-9]{{1,2}})?|[eE][+-][0-9]{{1,2}}"
+    tail = f"[{mark}][0-9]{{1,{_FLOAT_DIGITS + 4}}}(?:[eE][+-]?{_EXPONENT})?|[eE][+-]{_EXPONENT}"
     scientific = f"-?(?:0|[1-9][0-9]{{0,14}})(?:{tail})?"
     if _all_match(scientific, values) and max(map(_significant_digits, values)) <= _FLOAT_DIGITS:
         return _number("DOUBLE", scientific, mark)

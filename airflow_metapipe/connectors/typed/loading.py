@@ -12,7 +12,7 @@ from sqlglot import exp
 from airflow_metapipe.connectors.protocol import Staging
 from airflow_metapipe.connectors.typed.columns import choose_columns
 from airflow_metapipe.connectors.typed.declared import declared_reading, warehouse_type
-from airflow_metapipe.connectors.typed.inference import inferred_reading
+from airflow_metapipe.connectors.typed.inference import inferred_reading, inferred_time_reading
 from airflow_metapipe.connectors.typed.reading import TEXT, Ambiguous, Reading, first_of, when
 from airflow_metapipe.diagnostics import JobError
 from airflow_metapipe.spec.tables import ColumnSettings, TableSettings
@@ -23,6 +23,8 @@ from airflow_metapipe.warehouse.protocol import Column, QueryError
 
 #: The type of a column of text whose real type is still to be found, as in a CSV file.
 UNTYPED = "UNTYPED"
+#: The type of a column of strings, as in JSON: they stay strings unless all are ISO dates or times.
+STRINGS = "STRINGS"
 
 _SAMPLE_ROWS = 500
 _MISFITS_PER_ROUND = 200
@@ -52,7 +54,7 @@ def load_typed(loader: Staging, rows: SourceRows, table: TableSettings) -> None:
     chosen = choose_columns([column.name for column in rows.columns], table, rows.origin)
     columns = [_TypedColumn(settings, position, rows, loader.engine) for settings, position in chosen]
     for column in columns:
-        if column.source_type == UNTYPED and column.settings.name in loader.text_columns:
+        if column.source_type in (UNTYPED, STRINGS) and column.settings.name in loader.text_columns:
             column.wanted_type = column.wanted_type or "VARCHAR"
     extras = [
         build.named(build.column(f"c{len(rows.columns) + at}"), name) for at, name in enumerate(rows.extras)
@@ -97,7 +99,7 @@ class _TypedColumn:
         self.source_type = "VARCHAR" if position is None else rows.columns[position].type
         self.wanted_type = warehouse_type(settings.type) if settings.type else None
         self.raw: exp.Expr = exp.Null() if position is None else build.column(f"c{position}")
-        self.is_text = self.source_type in (UNTYPED, "VARCHAR")
+        self.is_text = self.source_type in (UNTYPED, STRINGS, "VARCHAR")
         # Every other type is converted by way of its text, so one set of checks serves all.
         self.text = self.raw if self.is_text else build.cast(self.raw, "VARCHAR")
         if self.wanted_type == "JSON" and not self.is_text:
@@ -109,7 +111,7 @@ class _TypedColumn:
     def needs_reading(self) -> bool:
         if self.position is None or self.wanted_type == "VARCHAR":
             return False
-        return self.source_type == UNTYPED or self.wanted_type not in (None, self.source_type)
+        return self.source_type in (UNTYPED, STRINGS) or self.wanted_type not in (None, self.source_type)
 
     def selected(self) -> exp.Expr:
         value = self.text if self.wanted_type == "VARCHAR" or self.needs_reading else self.raw
@@ -127,11 +129,18 @@ class _TypedColumn:
         return exp.and_(build.is_null(self.reading.convert(self.text)), self._is_filled())
 
     def learn(self, values: list[str | None], *, is_all: bool = False) -> None:
-        self.values.update(dict.fromkeys(text for value in values if value and (text := value.strip(" "))))
+        if self._keeps_blanks:
+            self.values.update(dict.fromkeys(value for value in values if value is not None))
+        else:
+            self.values.update(
+                dict.fromkeys(text for value in values if value and (text := value.strip(" ")))
+            )
         mark = self.rows.decimal_mark if self.is_text else "."
         try:
             if self.wanted_type:
                 self.reading = declared_reading(self.settings, self.values, mark)
+            elif self.source_type == STRINGS:
+                self.reading = inferred_time_reading(self.values)
             else:
                 self.reading = inferred_reading(self.values, mark or ".")
         except Ambiguous as doubt:
@@ -150,7 +159,13 @@ class _TypedColumn:
             first = self.engine.fetch(self.rows.select(self.text).where(self.misfits()).limit(1))[0][0]
             raise self._error(first, f"doesn't fit the type {self.settings.type}", self.reading.fix)
 
+    @property
+    def _keeps_blanks(self) -> bool:
+        return self.source_type == STRINGS and not self.wanted_type
+
     def _is_filled(self) -> exp.Expr:
+        if self._keeps_blanks:
+            return build.not_null(self.text)
         return call("trim", self.text, literal(" ")).neq(literal(""))
 
     def _error(self, value: str, cause: str, fix: str) -> JobError:

@@ -1,0 +1,234 @@
+"""Spools records, such as an API's or a JSON file's, to disk, and offers them as a source's rows.
+
+Each record becomes one line: a JSON array of texts. A key has one slot in it for its strings and one for
+its other values, so a column's type can be chosen when all records have been seen.
+"""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, islice, repeat
+from pathlib import Path
+from tempfile import mkstemp
+from types import NoneType
+from typing import Any
+
+import msgspec
+from sqlglot import exp
+
+from airflow_metapipe.connectors.protocol import JobContext
+from airflow_metapipe.connectors.typed.columns import MAX_COLUMNS, ColumnKey, column_key
+from airflow_metapipe.connectors.typed.loading import STRINGS, UNTYPED, SourceRows
+from airflow_metapipe.connectors.typed.reading import first_of, when, when_matches
+from airflow_metapipe.connectors.typed.record_values import Kind, plain, spelling_of
+from airflow_metapipe.diagnostics import JobError
+from airflow_metapipe.spec.names import to_column_name
+from airflow_metapipe.spec.tables import TableSettings
+from airflow_metapipe.sql import build
+from airflow_metapipe.sql.build import call, literal
+from airflow_metapipe.warehouse.protocol import Column
+
+_BATCH_BYTES = 2**20
+_MAX_BATCH = 2_000
+_REPORT_EVERY = 250_000
+_EXACT_IN_A_FLOAT = 2**53
+#: The first slots tell where a record came from: its part, and its number there.
+_PART, _NUMBER = 0, 1
+
+
+def spool_records(
+    records: Iterable[Mapping[Any, Any]], job: JobContext, table: TableSettings, origin: str
+) -> SourceRows | None:
+    """None if there are no records and no declared columns. A float stays one: parse JSON to Decimal."""
+    spool = RecordSpool(job, table)
+    spool.add(enumerate(records, 1), origin, ", record ")
+    return spool.rows(origin)
+
+
+@dataclass
+class _Field:
+    name: str
+    kinds: set[Kind] = field(default_factory=set)
+    #: By whether the slot is for what JSON writes in quotes.
+    slots: dict[bool, int] = field(default_factory=dict)
+    largest_integer: int = 0
+
+
+class RecordSpool:
+    def __init__(self, job: JobContext, table: TableSettings, *, strings: str = STRINGS) -> None:
+        """`strings` is the source type of a column of strings: UNTYPED where the format has only text."""
+        self._job, self._table, self._strings = job, table, strings
+        descriptor, path = mkstemp(dir=job.spool)
+        os.close(descriptor)
+        self._path = Path(path)
+        self._fields: dict[ColumnKey, _Field] = {}
+        self._parts: list[tuple[str, str]] = []
+        self._width, self._count, self._largest_batch = 2, 0, 0
+
+    def add(
+        self, numbered: Iterable[tuple[int, Any]], part: str, unit: str, keys: Sequence[str] = ()
+    ) -> None:
+        """Adds a part, such as a file. Messages name a record as its part, `unit` and number."""
+        self._parts.append((part, unit))
+        fields: dict[Any, _Field] = {}
+        seen: Counter[str] = Counter()
+        # Copied, since a generator may fill and yield one dict again and again.
+        copies = ((n, r.copy() if type(r) is dict else self._as_dict(n, r)) for n, r in numbered)
+        size = 1
+        self._learn(keys, fields, seen)
+        with self._path.open("ab") as out:
+            while batch := list(islice(copies, size)):
+                self._job.cancellation.check()
+                numbers, records = zip(*batch, strict=True)
+                present = dict.fromkeys(chain.from_iterable(records))
+                self._learn(present, fields, seen)
+                slots: dict[int, Iterable[Any]] = {_PART: repeat(len(self._parts)), _NUMBER: numbers}
+                for key in present:
+                    slots |= self._spelled(fields[key], [record.get(key) for record in records], numbers)
+                written = out.write(self._lines(slots, numbers))
+                self._largest_batch = max(self._largest_batch, written)
+                size = max(1, min(_MAX_BATCH, 4 * size, size * _BATCH_BYTES // written))
+                self._count += len(batch)
+                if self._count % _REPORT_EVERY < len(batch):
+                    self._job.report(f"Read {self._count:,} records")
+
+    def rows(
+        self, origin: str, *, decimal_mark: str | None = None, files: Sequence[str] | None = None
+    ) -> SourceRows | None:
+        """With `files`, one for each part, the rows end in `_file`."""
+        fields = list(self._fields.values())
+        if not fields:
+            if self._count:
+                raise JobError(f"{origin}: the records have no fields.")
+            fields = [_Field(column.source or column.name) for column in self._table.columns]
+        if not fields:
+            return None
+        as_json = {column.source_name for column in self._table.columns if column.type == "json"}
+        typed = [self._column(each, to_column_name(each.name) in as_json) for each in fields]
+        selected = [value for value, _ in typed]
+        if files is not None:
+            selected.append(call("list_extract", _texts(files), build.cast(_slot(_PART), "BIGINT")))
+        return SourceRows(
+            exp.select(*selected).from_(self._scan()),
+            [Column(each.name, type_) for each, (_, type_) in zip(fields, typed, strict=True)],
+            origin,
+            decimal_mark,
+            lambda position, value: self._locate(fields[position], value),
+            [] if files is None else ["_file"],
+        )
+
+    def _place(self, number: int, part: int = 0) -> str:
+        return "".join((*self._parts[part - 1], str(number)))
+
+    def _as_dict(self, number: int, record: object) -> dict[Any, Any]:
+        if not isinstance(record, Mapping):
+            raise JobError(
+                f"{self._place(number)}: this is a {type(record).__name__}, not an object with named fields."
+            )
+        return dict(record)
+
+    def _learn(self, keys: Iterable[Any], fields: dict[Any, _Field], seen: Counter[str]) -> None:
+        for key in keys:
+            if key not in fields:
+                fields[key] = self._fields.setdefault(column_key(str(key), seen), _Field(str(key)))
+        if len(self._fields) > MAX_COLUMNS:
+            raise JobError(
+                f"{self._parts[-1][0]}: the records have over {MAX_COLUMNS:,} different fields. "
+                "If their keys are data, put them in one nested field."
+            )
+
+    def _spelled(self, each: _Field, values: list[Any], numbers: Sequence[int]) -> dict[int, list[Any]]:
+        """The values as text, by slot."""
+        types = set(map(type, values))
+        if not all(map(spelling_of, types - {NoneType})):
+            values = list(map(plain, values))
+            types = set(map(type, values))
+        slots: dict[int, list[Any]] = {}
+        for type_ in types - {NoneType}:
+            try:
+                if not (spelling := spelling_of(type_)):
+                    raise TypeError(f"a value of the type {type_.__name__} can't be stored")
+                kind, write = spelling
+                each.kinds.add(kind)
+                if kind == "integer":
+                    integers: list[Any] = (
+                        values if len(types) == 1 else [v for v in values if type(v) is type_]
+                    )
+                    each.largest_integer = max(each.largest_integer, max(integers), -min(integers))
+                slot = each.slots.setdefault(kind in ("string", "bytes"), self._width)
+                self._width = max(self._width, slot + 1)
+                if len(types) == 1:
+                    slots[slot] = list(map(write, values)) if write else values
+                else:
+                    slots[slot] = [
+                        (write(value) if write else value) if type(value) is type_ else other
+                        for value, other in zip(values, slots.get(slot) or repeat(None), strict=False)
+                    ]
+            except (TypeError, ValueError, RecursionError) as failure:
+                first = next(n for n, value in zip(numbers, values, strict=True) if type(value) is type_)
+                raise JobError(
+                    f'{self._place(first)} or a later one: in the field "{each.name}", {failure}. '
+                    "Give text, numbers, dates, bytes, lists or dicts."
+                ) from None
+        return slots
+
+    def _lines(self, slots: dict[int, Iterable[Any]], numbers: Sequence[int]) -> bytes:
+        rows = zip(*(slots.get(slot) or repeat(None) for slot in range(max(slots) + 1)), strict=False)
+        try:
+            return msgspec.json.Encoder().encode_lines(list(rows))
+        except UnicodeEncodeError:
+            raise JobError(
+                f"{self._place(numbers[0])} or a later one: a string holds half of a surrogate pair."
+            ) from None
+
+    def _column(self, each: _Field, is_declared_json: bool) -> tuple[exp.Expr, str]:
+        slots = {is_quoted: _slot(slot) for is_quoted, slot in each.slots.items()}
+        if not slots:
+            return build.cast(exp.Null(), "VARCHAR"), UNTYPED
+        if "nested" in each.kinds or (is_declared_json and self._strings == STRINGS):
+            if text := slots.get(True):
+                holds_json = when_matches(text, r"(?s)\s*[\[{].*", when(call("json_valid", text), text))
+                quoted = build.cast(call("to_json", text), "VARCHAR")
+                slots[True] = first_of(holds_json, quoted) if is_declared_json else quoted
+            return build.cast(first_of(*slots.values()), "JSON"), "JSON"
+        value = first_of(*slots.values())
+        if each.kinds == {"bytes"}:
+            return call("from_base64", value), "BLOB"
+        if each.kinds == {"string"} or self._strings == UNTYPED:
+            return value, self._strings
+        if each.kinds - {"integer"} == {"float"} and each.largest_integer <= _EXACT_IN_A_FLOAT:
+            return build.cast(value, "DOUBLE"), "DOUBLE"
+        return value, "VARCHAR" if True in slots else UNTYPED
+
+    def _scan(self) -> exp.Table:
+        columns = exp.Struct(
+            expressions=[exp.PropertyEQ(this=exp.column("slots").this, expression=literal("VARCHAR[]"))]
+        )
+        options = {
+            "format": literal("newline_delimited"),
+            "records": literal("false"),
+            "columns": columns,
+            "hive_partitioning": literal(False),
+            "maximum_object_size": literal(max(2**24, 2 * self._largest_batch)),
+        }
+        named = (exp.column(name).eq(value) for name, value in options.items())
+        return exp.Table(this=call("read_json", literal(str(self._path)), *named))
+
+    def _locate(self, each: _Field, value: str) -> str | None:
+        with self._path.open("rb") as lines:
+            for row in map(msgspec.json.decode, lines):
+                if any(
+                    slot < len(row) and str(row[slot]).strip() == value.strip()
+                    for slot in each.slots.values()
+                ):
+                    return self._place(row[_NUMBER], row[_PART])
+        return None
+
+
+def _slot(slot: int) -> exp.Expr:
+    return call("list_extract", build.column("slots"), literal(slot + 1))
+
+
+def _texts(texts: Sequence[str]) -> exp.Array:
+    return exp.Array(expressions=list(map(literal, texts)))
