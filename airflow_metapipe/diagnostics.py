@@ -36,6 +36,10 @@ def render(diagnostics: Iterable[Diagnostic]) -> str:
     return "\n".join(map(str, diagnostics))
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def nearest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
     from difflib import get_close_matches
 

@@ -31,7 +31,7 @@ def _count(text: str) -> int:
 _count.__name__ = "count"
 
 _REPO = _argument("--repo", "the asset repository; by default the nearest one", metavar="DIR")
-_WAREHOUSE = _argument("--warehouse", "a .duckdb file; by default the one that Airflow's tasks use")
+_WAREHOUSE = _argument("--warehouse", "a .duckdb file, a postgresql:// URL or a connection id")
 _JSON = _switch("--json", "print JSON")
 _SELECTORS = _argument("selectors", "such as shop.orders, tag:finance or +sales", nargs="*", metavar="SEL")
 

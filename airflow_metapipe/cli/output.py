@@ -35,7 +35,3 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], right: Seq
         )
         text = "  ".join(cells).rstrip()
         print(f"\x1b[1m{text}\x1b[0m" if number == 0 and sys.stdout.isatty() else text)
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

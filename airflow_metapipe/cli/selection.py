@@ -2,8 +2,8 @@
 
 from argparse import Namespace
 
-from airflow_metapipe.cli.output import counted, note
-from airflow_metapipe.diagnostics import errors_in
+from airflow_metapipe.cli.output import note
+from airflow_metapipe.diagnostics import counted, errors_in
 from airflow_metapipe.project.load import load_project
 from airflow_metapipe.project.project import Project
 from airflow_metapipe.project.selectors import Selector

@@ -10,15 +10,17 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from importlib import import_module
 from pathlib import Path
-from typing import Any, Generic, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
 from sqlglot import exp
 
 from airflow_metapipe.cancellation import Cancellation
 from airflow_metapipe.spec.exports import TriggerSettings
 from airflow_metapipe.spec.tables import TableSettings
-from airflow_metapipe.warehouse.engine import Engine
 from airflow_metapipe.warehouse.protocol import Column, Loader
+
+if TYPE_CHECKING:
+    from airflow_metapipe.warehouse.engine import Engine
 
 AssetSettings = TypeVar("AssetSettings")
 NodeSettings = TypeVar("NodeSettings")
@@ -58,9 +60,15 @@ class ReadRequest(Generic[AssetSettings, NodeSettings]):
     cursor_start: Any = None
     #: Not None if each file is loaded once: the files that the table holds, with their digests.
     loaded_files: Mapping[str, str] | None = None
+    #: On "postgres", the staging table's `loader` is a `PostgresLoader`, and no job waits for another's load.
+    warehouse_dialect: str = "duckdb"
 
 
 class Staging(Loader, Protocol):
+    @property
+    def loader(self) -> Loader:
+        """The warehouse's own, for a native path."""
+
     @property
     def text_columns(self) -> frozenset[str]:
         """Columns that were published as text, and stay so whatever their values look like now."""
@@ -82,7 +90,7 @@ class WriteRequest(Generic[AssetSettings, NodeSettings]):
     trigger: TriggerSettings
     #: The rows to send: a DuckDB, a query there, and its columns. The block may hold the warehouse,
     #: so a slow sink copies the rows into the spool within it, and sends them afterwards.
-    rows: Callable[[], AbstractContextManager[tuple[Engine, exp.Expr, list[Column]]]]
+    rows: Callable[[], AbstractContextManager[tuple["Engine", exp.Expr, list[Column]]]]
     #: Whether these are all of the rows, in a full job, and not only those that are new.
     is_full: bool = False
 

@@ -12,6 +12,7 @@ from airflow_metapipe.sql.build import literal
 _INTEGER_BITS = {"TINYINT": 8, "SMALLINT": 16, "INTEGER": 32, "BIGINT": 64, "HUGEINT": 128}
 _WIDER = {("DATE", "TIMESTAMP"), ("FLOAT", "DOUBLE")}
 _EXACT_IN_A_FLOAT = 15
+_UNBOUNDED = 1000
 
 
 class _Number(NamedTuple):
@@ -66,5 +67,7 @@ def widened(first: str, second: str) -> str | None:
 def _number(type_: str) -> _Number | None:
     if type_ in _INTEGER_BITS:
         return _Number(len(str(2 ** (_INTEGER_BITS[type_] - 1))), 0)
+    if type_ == build.ANY_NUMERIC:
+        return _Number(_UNBOUNDED, _UNBOUNDED)
     sized = re.fullmatch(r"DECIMAL\((\d+),(\d+)\)", type_)
     return _Number(int(sized[1]) - int(sized[2]), int(sized[2])) if sized else None

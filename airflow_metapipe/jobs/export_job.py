@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from sqlglot import exp
 
 from airflow_metapipe.connectors.protocol import WriteRequest, function_named
-from airflow_metapipe.diagnostics import JobError, did_you_mean
+from airflow_metapipe.diagnostics import JobError, counted, did_you_mean
 from airflow_metapipe.jobs.published import require_inputs
 from airflow_metapipe.jobs.sent_rows import SentRows
 from airflow_metapipe.jobs.work import Work
@@ -51,7 +51,7 @@ def send(work: Work, trigger: Trigger) -> None:
     with work.session() as session, session.transaction():
         sent.confirm(session)
         work.succeed(session, count)
-    work.context.report(f"Sent {count:,} rows")
+    work.context.report(f"Sent {counted(count, 'row')}")
 
 
 def _source(work: Work, trigger: Trigger, session: Session) -> tuple[exp.Select, dict[str, str]]:

@@ -11,13 +11,13 @@ from airflow_metapipe.connections import redact
 from airflow_metapipe.connectors.protocol import JobContext
 from airflow_metapipe.diagnostics import JobError, MetapipeError, TransientError
 from airflow_metapipe.jobs.run import Run
-from airflow_metapipe.jobs.spool import spool_folder
 from airflow_metapipe.jobs.work import Work
 from airflow_metapipe.jobs.workspace import Workspace
 from airflow_metapipe.project.definitions import Definition, IntegrationTable, Trigger
 from airflow_metapipe.project.lookup import load_definition
 from airflow_metapipe.project.plans import Task
 from airflow_metapipe.spec.integrations import IntegrationSettings
+from airflow_metapipe.spool import spool_folder
 from airflow_metapipe.warehouse import state
 from airflow_metapipe.warehouse.protocol import Report
 from airflow_metapipe.warehouse.records import Job, Status

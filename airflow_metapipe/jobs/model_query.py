@@ -1,5 +1,6 @@
 """A SQL model's query, under its table's column names and types."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -7,13 +8,14 @@ from sqlglot import exp
 
 from airflow_metapipe.connectors.typed.columns import choose_columns
 from airflow_metapipe.diagnostics import JobError
+from airflow_metapipe.jobs.own_dialect import as_in_duckdb
 from airflow_metapipe.jobs.published import Published
 from airflow_metapipe.jobs.staging import Intake, StagingTable, from_cursor
 from airflow_metapipe.jobs.work import Work
 from airflow_metapipe.project.definitions import SqlModel
 from airflow_metapipe.spec.tables import TableSettings
 from airflow_metapipe.sql import build
-from airflow_metapipe.sql.bind import bind
+from airflow_metapipe.sql.bind import bind, runs_as_written
 from airflow_metapipe.warehouse.protocol import Column, QueryError, Session
 
 
@@ -22,28 +24,29 @@ def query_intake(work: Work, model: SqlModel, settings: TableSettings, start: ob
         cursor = build.literal(start)
         if start is None and (type_ := dict(published.columns).get(model.settings.cursor or "")):
             cursor = build.cast(cursor, type_)
-        query = bind(model.query, session.dialect, {**work.context.values, "cursor": cursor})
-        with located(model, query):
-            columns = session.describe(query)
+        query, columns = _bound(model, session, {**work.context.values, "cursor": cursor})
+        with located(model, session):
             filters = start is not None and "cursor" not in model.query.values
             if _needs_conversion(columns, settings, model):
                 staging = StagingTable(
-                    session.loader(name), frozenset(), settings.cursor, start if filters else None
+                    session.loader(name, durable=not published.columns),
+                    frozenset(),
+                    settings.cursor,
+                    start if filters else None,
                 )
                 _convert(session, query, columns, staging, settings, model)
                 return
             shaped = _renamed(query, columns, settings, model)
             if filters and settings.cursor in dict(session.describe(shaped)):
                 shaped = from_cursor(shaped, str(settings.cursor), start)
-            session.create_table(name, shaped)
+            session.create_table(name, shaped, durable=not published.columns)
 
     return Intake(stage)
 
 
 def view_query(work: Work, model: SqlModel, session: Session) -> exp.Expr:
-    query = bind(model.query, session.dialect, work.context.values)
-    with located(model, query):
-        columns = session.describe(query)
+    query, columns = _bound(model, session, dict(work.context.values))
+    with located(model, session):
         if _needs_conversion(columns, model.settings, model):
             # A view can only cast, so the rows are first tried in the way that a table's would be.
             trial = work.scratch("trial")
@@ -52,15 +55,24 @@ def view_query(work: Work, model: SqlModel, session: Session) -> exp.Expr:
     return _renamed(query, columns, model.settings, model)
 
 
+def _bound(model: SqlModel, session: Session, values: dict[str, object]) -> tuple[exp.Expr, list[Column]]:
+    query = bind(model.query, session.dialect, values)
+    with located(model, session):
+        query = as_in_duckdb(model.query, query, values, session)
+        return query, session.describe(query)
+
+
 @contextmanager
-def located(model: SqlModel, query: exp.Expr) -> Iterator[None]:
-    """Puts the model's file on the engine's errors, and its line where the text ran as it was written."""
+def located(model: SqlModel, session: Session) -> Iterator[None]:
+    """Puts the model's file on the engine's errors, and the line where that is known."""
     try:
         yield
     except QueryError as failure:
-        line = failure.line if isinstance(query, exp.Var) or query.find(exp.Var) else None
-        is_known = line and line <= model.query.text.count("\n") + 1 and not model.query.values
-        raise JobError(f"{model.query.path}{f':{line}' if is_known else ''}: {failure}") from None
+        sql = model.query
+        line = failure.line if runs_as_written(sql, session.dialect) else None
+        if line is None and (quoted := re.search(r'"([^"]+)"', str(failure))) and quoted[1] in sql.text:
+            line = sql.line_of_text(rf"\b{re.escape(quoted[1])}\b")
+        raise JobError(f"{sql.path}{f':{line}' if line else ''}: {failure}") from None
 
 
 def _needs_conversion(columns: list[Column], settings: TableSettings, model: SqlModel) -> bool:
@@ -85,8 +97,11 @@ def _convert(
 ) -> None:
     from airflow_metapipe.connectors.typed.loading import SourceRows, load_typed
 
-    with session.local(query) as (_, local):
-        load_typed(staging, SourceRows(local, columns, model.query.path), settings)
+    with session.local(query) as (engine, local):
+        typed = [
+            Column(own.name, there.type) for own, there in zip(columns, engine.describe(local), strict=True)
+        ]
+        load_typed(staging, SourceRows(local, typed, model.query.path), settings)
 
 
 def _renamed(query: exp.Expr, columns: list[Column], settings: TableSettings, model: SqlModel) -> exp.Expr:

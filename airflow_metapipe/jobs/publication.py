@@ -55,7 +55,7 @@ class Staged:
 
     def store(self, purpose: str, query: exp.Expr) -> str:
         self.stored.append(self.work.scratch(purpose))
-        self.session.create_table(self.stored[-1], query)
+        self.session.create_table(self.stored[-1], query, durable=not self.published.columns)
         return self.stored[-1]
 
     def publication(self, keys: str | None, files: list[str]) -> Publication:

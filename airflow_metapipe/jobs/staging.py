@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import date
 from decimal import Decimal
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sqlglot import exp
 
@@ -14,8 +14,10 @@ from airflow_metapipe.jobs.work import Work
 from airflow_metapipe.project.definitions import IntegrationTable
 from airflow_metapipe.spec.tables import TableSettings
 from airflow_metapipe.sql import build
-from airflow_metapipe.warehouse.engine import Engine
 from airflow_metapipe.warehouse.protocol import Loader, Session
+
+if TYPE_CHECKING:
+    from airflow_metapipe.warehouse.engine import Engine
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class StagingTable:
     cursor_start: Any = None
 
     @property
-    def engine(self) -> Engine:
+    def engine(self) -> "Engine":
         return self.loader.engine
 
     def load(self, query: exp.Expr) -> None:
@@ -71,7 +73,14 @@ def extract(work: Work, table: IntegrationTable, settings: TableSettings, before
         (before.state.files if before and before.is_kept else {}) if loads_each_file_once(table) else None
     )
     request = ReadRequest(
-        work.context, connector.path, connector.asset, connector.node, settings, start, loaded
+        work.context,
+        connector.path,
+        connector.asset,
+        connector.node,
+        settings,
+        start,
+        loaded,
+        work.workspace.warehouse.dialect,
     )
     result: Extract = function_named(connector.function)(request)
 
@@ -80,7 +89,9 @@ def extract(work: Work, table: IntegrationTable, settings: TableSettings, before
         texts = {column.name for column in published.columns if column.type == "VARCHAR"}
         keeps_types = published.is_kept or work.job.mode != "full"
         kept = frozenset(texts - set(published.state.untyped) if keeps_types else ())
-        result.load(StagingTable(session.loader(name), kept, settings.cursor, start))
+        result.load(
+            StagingTable(session.loader(name, durable=not published.columns), kept, settings.cursor, start)
+        )
 
     return Intake(stage if result.load else None, result.files)
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from msgspec.structs import replace
 
-from airflow_metapipe.diagnostics import JobError
+from airflow_metapipe.diagnostics import JobError, counted
 from airflow_metapipe.jobs.judging import judge
 from airflow_metapipe.jobs.model_query import located, query_intake, view_query
 from airflow_metapipe.jobs.publication import Publication, Staged, count_rows
@@ -42,7 +42,7 @@ def build_table(work: Work, table: IntegrationTable | SqlModel) -> None:
                 _publish(
                     work, table, session, before, _materialize(work, table, session, before, rows, keys), rows
                 )
-    work.context.report(f"Published {table.id}: {work.job.rows:,} rows")
+    work.context.report(f"Published {table.id}: {counted(work.job.rows or 0, 'row')}")
 
 
 def _intake(
@@ -87,7 +87,7 @@ def _materialize(
 
 def _view(work: Work, model: SqlModel, session: Session) -> Publication:
     query = view_query(work, model, session)
-    with located(model, query):
+    with located(model, session):
         rows, columns = count_rows(session, query), session.describe(query)
 
     def publish() -> int:
@@ -106,7 +106,7 @@ def _publish(
     job.step = "materialize"
     rows = publication.publish()
     if before.state.rows and not rows:
-        job.warnings.append(f"The table is now empty. It had {before.state.rows:,} rows.")
+        job.warnings.append(f"The table is now empty. It had {counted(before.state.rows, 'row')}.")
     own = replace(
         before.state if before.is_kept else NodeState(),
         strategy=table.settings.strategy,

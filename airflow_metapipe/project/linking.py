@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from airflow_metapipe.diagnostics import Diagnostic, error, nearest
+from airflow_metapipe.diagnostics import Diagnostic, error, nearest, warning
 from airflow_metapipe.project import graph
 from airflow_metapipe.project.nodes import Node, Reference
 from airflow_metapipe.spec.names import as_written_in_sql
@@ -33,7 +33,10 @@ def unknown_table(reference: Reference, tables: Collection[str]) -> Diagnostic:
         hint = f"Did you mean {as_written_in_sql(guess)}?"
     else:
         hint = 'Name a table as asset.table, or list its schema in "external_schemas" in metapipe.json.'
-    return error("unknown-table", reference.path, reference.line, f"no table {reference.table} exists", hint)
+    place, message = (reference.path, reference.line), f"no table {reference.table} exists"
+    if reference.role == "contract":
+        return warning("contract-not-enforced", *place, f"this rule is not enforced: {message}", hint)
+    return error("unknown-table", *place, message, hint)
 
 
 def _break_cycles(nodes: dict[str, Node]) -> None:

@@ -34,6 +34,8 @@ def _only_home(tree: Tree, node_id: str) -> AssetFolder | None:
 
 
 def _may_read(tree: Tree, node: Node, table: str, role: str) -> bool:
+    if role == "contract":
+        return True
     if table == node.id:
         return role == "test"
     return any(a.nodes and a.kind != "export" and _is_well_named(a) for a in find_assets(tree, table))

@@ -13,7 +13,7 @@ class Reference(Struct, frozen=True, array_like=True):
 
     table: str
     #: `mention` is a name found in a file that can't be parsed. It keeps a broken node in its place.
-    role: Literal["data", "test", "mention"]
+    role: Literal["data", "test", "contract", "mention"]
     path: str
     line: int
 

@@ -7,8 +7,8 @@ from airflow_metapipe import __version__
 _OPTIONS = {
     "repo": "The asset repository, for commands that are given none and find none nearby.",
     "warehouse": (
-        "Where tables are built: a .duckdb file. By default `$AIRFLOW_HOME/metapipe/<name>.duckdb`, "
-        "named after the repository."
+        "Where tables are built: a .duckdb file, a postgresql:// URL, or a connection id. By default "
+        "`$AIRFLOW_HOME/metapipe/<name>.duckdb`, named after the repository."
     ),
 }
 

@@ -7,6 +7,7 @@ from sqlglot import exp
 from airflow_metapipe.diagnostics import JobError
 from airflow_metapipe.sql import build
 from airflow_metapipe.sql.parse import Sql, named_tables, table_id
+from airflow_metapipe.sql.translate import adapt
 
 
 def bind(
@@ -14,10 +15,14 @@ def bind(
 ) -> exp.Expr:
     """The SQL as a tree for `dialect`. `stand_ins` are queries to read in place of some tables."""
     stand_ins = stand_ins or {}
-    if sql.dialect == dialect and not sql.values and all(_is_ready(t, sql, stand_ins) for t in sql.tables):
+    if runs_as_written(sql, dialect) and not any(table_id(table) in stand_ins for table in sql.tables):
         # Untouched text keeps every nicety of the engine's own syntax, and its line numbers in errors.
         return exp.Var(this=sql.text)
     tree = exp.Paren(this=sql.tree.copy())
+    try:
+        adapt(tree, sql.dialect, dialect)
+    except JobError as failure:
+        raise JobError(f"{sql.path}: {failure}") from None
     for placeholder in list(tree.find_all(exp.Placeholder)):
         if placeholder.name not in values:
             raise JobError(_missing_value(sql, placeholder.name))
@@ -28,7 +33,7 @@ def bind(
         if name in stand_ins:
             alias = table.args.get("alias") or exp.TableAlias(this=table.this)
             table.replace(exp.Subquery(this=stand_ins[name].copy(), alias=alias))
-        elif not _is_ready(table, sql, {}):
+        elif not _is_ready(table, sql):
             resolved = build.table(name)
             table.set("alias", table.args.get("alias") or exp.TableAlias(this=table.this))
             table.set("this", resolved.this)
@@ -40,9 +45,12 @@ def bind(
     return result
 
 
-def _is_ready(table: exp.Table, sql: Sql, stand_ins: Mapping[str, exp.Expr]) -> bool:
-    name = table_id(table)
-    return name not in stand_ins and (name == f"{table.db}.{table.name}" or name in sql.external_tables)
+def runs_as_written(sql: Sql, dialect: str) -> bool:
+    return sql.dialect == dialect and not sql.values and all(_is_ready(table, sql) for table in sql.tables)
+
+
+def _is_ready(table: exp.Table, sql: Sql) -> bool:
+    return table_id(table) == f"{table.db}.{table.name}" or table_id(table) in sql.external_tables
 
 
 def _missing_value(sql: Sql, name: str) -> str:

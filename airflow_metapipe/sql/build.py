@@ -3,8 +3,12 @@
 import math
 from datetime import date, datetime, time
 from decimal import Decimal
+from functools import cache
 
 from sqlglot import exp
+
+#: PostgreSQL's `numeric` of no fixed size, which DuckDB lacks.
+ANY_NUMERIC = "NUMERIC"
 
 
 def column(name: str, table: str | None = None) -> exp.Column:
@@ -45,7 +49,12 @@ def call(function: str, *arguments: exp.Expr) -> exp.Anonymous:
 
 
 def cast(value: exp.Expr, to: exp.DataType | str) -> exp.Cast:
-    return exp.Cast(this=value.copy(), to=exp.DataType.build(to, dialect="duckdb"))
+    return exp.Cast(this=value.copy(), to=_type(to).copy() if isinstance(to, str) else to.copy())
+
+
+@cache
+def _type(name: str) -> exp.DataType:
+    return exp.DataType.build(name, dialect="postgres" if name.startswith(ANY_NUMERIC) else "duckdb")
 
 
 def is_null(value: exp.Expr) -> exp.Is:
@@ -91,3 +100,23 @@ def positional(query: exp.Expr, width: int) -> exp.Subquery:
     result = subquery(query, "source")
     result.args["alias"].set("columns", [exp.to_identifier(f"c{index}") for index in range(width)])
     return result
+
+
+def read_csv(paths: list[str], types: dict[str, str], **options: object) -> exp.Table:
+    """DuckDB's reader, with nothing left to its guesses."""
+    fixed = {
+        "auto_detect": False,
+        "quote": '"',
+        "escape": '"',
+        "allow_quoted_nulls": False,
+        "hive_partitioning": False,
+    }
+    columns = [
+        exp.PropertyEQ(this=column(name).this, expression=literal(type_)) for name, type_ in types.items()
+    ]
+    settings = {name: literal(value) for name, value in (fixed | options).items()}
+    settings["columns"] = exp.Struct(expressions=columns)
+    files = exp.Array(expressions=list(map(literal, paths)))
+    return exp.Table(
+        this=call("read_csv", files, *(exp.column(name).eq(value) for name, value in settings.items()))
+    )

@@ -18,13 +18,13 @@ from airflow_metapipe.warehouse.protocol import Column, QueryError, Row
 _PASSING = (duckdb.IOException, duckdb.OutOfMemoryException, duckdb.TransactionException)
 
 
-def connect(timezone: str, spill_folder: Path) -> duckdb.DuckDBPyConnection:
+def connect(timezone: str, spill_folder: Path | None) -> duckdb.DuckDBPyConnection:
     """An empty database in memory."""
     settings: dict[str, Any] = {
         "autoinstall_known_extensions": False,
         "autoload_known_extensions": False,
         "python_enable_replacements": False,
-        "temp_directory": str(spill_folder),
+        "temp_directory": str(spill_folder or ""),
     }
     connection = duckdb.connect(":memory:", config=settings)
     connection.execute(f"SET GLOBAL TimeZone = {build.literal(timezone).sql('duckdb')}")

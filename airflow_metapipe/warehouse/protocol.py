@@ -69,9 +69,10 @@ class Session(Protocol):
     def create_schema(self, name: str) -> None:
         """Outside a transaction, since other jobs may need the same schema at the same time."""
 
-    def create_table(self, table: str, query: exp.Expr) -> None: ...
+    def create_table(self, table: str, query: exp.Expr, *, durable: bool = True) -> None:
+        """A table that isn't `durable` is quicker to fill, for rows that will be copied from it."""
 
-    def loader(self, table: str) -> Loader:
+    def loader(self, table: str, *, durable: bool = True) -> Loader:
         """Only for the first writes of a transaction: a failed load may undo any others."""
 
     def replace_table(self, table: str, staging: str) -> None:

@@ -46,6 +46,9 @@ def create(session: Session) -> None:
         for table, columns in _TABLES.items():
             typed = [build.named(build.cast(exp.Null(), type_), name) for name, type_ in columns.items()]
             session.create_table(table, exp.select(*typed).where(exp.false()))
+        for indexed in (["id"], ["started"], ["node", "started"], ["node", "status", "scheduled_for"]):
+            session.index(_JOBS, indexed)
+        session.index(_NODES, ["node"])
         _insert(session, _VERSIONS, [{"version": VERSION}])
 
 
@@ -54,6 +57,7 @@ def save_jobs(session: Session, jobs: Collection[Job]) -> None:
     for row in rows:
         row.update({name: msgspec.json.encode(row[name]).decode() for name in _JSON_COLUMNS})
         row["error"] = row["error"] and row["error"].replace("\0", "").encode(errors="replace").decode()
+    session.execute(exp.delete(build.table(_JOBS), where=is_among("id", [job.id for job in jobs])))
     _insert(session, _JOBS, rows)
 
 

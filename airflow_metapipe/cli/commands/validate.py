@@ -2,8 +2,8 @@ from argparse import Namespace
 
 import msgspec
 
-from airflow_metapipe.cli.output import counted, print_json
-from airflow_metapipe.diagnostics import errors_in, render
+from airflow_metapipe.cli.output import print_json
+from airflow_metapipe.diagnostics import counted, errors_in, render
 from airflow_metapipe.project.load import load_project
 from airflow_metapipe.repo.locate import find_root
 

@@ -2,6 +2,7 @@
 
 from sqlglot import exp
 
+from airflow_metapipe.diagnostics import counted
 from airflow_metapipe.jobs.strategies.change import DELETED_AT, OLD, Change, Increment
 from airflow_metapipe.sql import build
 
@@ -34,6 +35,6 @@ def warn_of_leftovers(increment: Increment, change: Change) -> None:
         kept = increment.session.fetch(increment.old(build.count()).where(exp.not_(change.removed)))[0][0]
         if kept:
             increment.warn(
-                f"After a change it read everything, and it keeps {kept:,} rows that its source no longer "
-                "gives. A full job would discard them."
+                f"After a change it read everything, and it keeps {counted(kept, 'row')} that its source "
+                "no longer gives. A full job would discard them."
             )

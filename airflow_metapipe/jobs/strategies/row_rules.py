@@ -2,7 +2,7 @@
 
 from sqlglot import exp
 
-from airflow_metapipe.diagnostics import JobError, did_you_mean
+from airflow_metapipe.diagnostics import JobError, counted, did_you_mean
 from airflow_metapipe.jobs.strategies.change import comparable
 from airflow_metapipe.spec.tables import TableSettings
 from airflow_metapipe.sql import build
@@ -24,7 +24,7 @@ def require_values(session: Session, rows: exp.Expr, columns: list[Column], sett
         for (name, role), count in zip(roles.items(), filled, strict=True):
             if count < total:
                 raise JobError(
-                    f"The {role} {name} is NULL in {total - count:,} rows. Fill it, or leave those rows out."
+                    f"The {role} {name} is NULL in {counted(total - count, 'row')}. Fill it, or leave those rows out."
                 )
 
 

@@ -9,9 +9,9 @@ from pathlib import Path
 import duckdb
 
 from airflow_metapipe.diagnostics import JobError, TransientError
+from airflow_metapipe.file_lock import Wait, acquire
 from airflow_metapipe.sql import build
 from airflow_metapipe.warehouse import engine
-from airflow_metapipe.warehouse.embedded.file_lock import Wait, acquire
 
 # A reserved name: DuckDB can't tell a schema from a database of the same name.
 CATALOG = "_warehouse"

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import msgspec
 
-from airflow_metapipe.warehouse.embedded.file_lock import try_lock
+from airflow_metapipe.file_lock import try_lock
 from airflow_metapipe.warehouse.records import Job
 
 

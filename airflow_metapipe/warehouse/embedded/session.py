@@ -63,10 +63,10 @@ class EmbeddedSession(Engine):
         with _CREATING_SCHEMA:
             self.run(f"CREATE SCHEMA IF NOT EXISTS {build.column(name).sql('duckdb')}")
 
-    def create_table(self, table: str, query: exp.Expr) -> None:
+    def create_table(self, table: str, query: exp.Expr, *, durable: bool = True) -> None:
         self.execute(build.create("TABLE", table, query))
 
-    def loader(self, table: str) -> Loader:
+    def loader(self, table: str, *, durable: bool = True) -> Loader:
         return _Loader(self, table)
 
     def replace_table(self, table: str, staging: str) -> None:

@@ -8,9 +8,9 @@ import duckdb
 
 from airflow_metapipe.cancellation import Cancellation
 from airflow_metapipe.diagnostics import JobError
+from airflow_metapipe.file_lock import Busy, Wait, acquire
 from airflow_metapipe.warehouse import state
 from airflow_metapipe.warehouse.embedded.database import Database
-from airflow_metapipe.warehouse.embedded.file_lock import Busy, Wait, acquire
 from airflow_metapipe.warehouse.embedded.journal import Journal
 from airflow_metapipe.warehouse.embedded.session import EmbeddedSession
 from airflow_metapipe.warehouse.protocol import Report, Session, newest_first

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from airflow_metapipe.warehouse.embedded.file_lock import try_lock
+from airflow_metapipe.file_lock import try_lock
 
 _PREFIX = "metapipe-spool-"
 

@@ -1,0 +1,212 @@
+"""A PostgreSQL connection that takes SQL trees, can be canceled, and fails with the product's errors."""
+
+import select
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, date, datetime
+from typing import Any
+
+import psycopg
+from psycopg import errors, pq
+from psycopg.abc import Buffer
+from psycopg.conninfo import conninfo_to_dict
+from psycopg.types.datetime import DateLoader, TimestampLoader, TimestamptzLoader
+from psycopg.types.string import TextLoader
+from sqlglot import exp
+
+from airflow_metapipe.cancellation import Cancellation
+from airflow_metapipe.connections import Connection, keep_secret, redact
+from airflow_metapipe.diagnostics import JobError, TransientError
+from airflow_metapipe.sql import build
+from airflow_metapipe.sql.render import render
+from airflow_metapipe.warehouse.postgres.types import from_postgres
+from airflow_metapipe.warehouse.protocol import Column, QueryError, Row
+
+_CHUNK_BYTES = 2**18
+_DEFAULTS = {"connect_timeout": 20, "keepalives_idle": 60, "fallback_application_name": "metapipe"}
+_SESSION = {
+    "DateStyle": "ISO, YMD",
+    "IntervalStyle": "postgres",
+    "extra_float_digits": "1",
+    "standard_conforming_strings": "on",
+    "client_min_messages": "error",
+    # So that the query of a killed worker ends.
+    "client_connection_check_interval": "500",
+}
+
+
+def parameters_of(connection: Connection) -> dict[str, Any]:
+    """libpq's parameters for an Airflow connection. Extras that libpq doesn't know are left out."""
+    known = {option.keyword.decode() for option in pq.Conninfo.get_defaults()}
+    fields = {
+        "host": connection.host,
+        "port": connection.port,
+        "dbname": connection.schema,
+        "user": connection.login,
+        "password": connection.password,
+    }
+    return {name: value for name, value in (connection.extra | fields).items() if name in known and value}
+
+
+def parse_url(url: str) -> dict[str, Any]:
+    try:
+        parameters = conninfo_to_dict(url)
+    except psycopg.Error:
+        # Its message would quote the password.
+        raise JobError(
+            "The PostgreSQL URL is malformed. Write postgresql://user:password@host/database."
+        ) from None
+    keep_secret(parameters.get("password"))
+    return parameters
+
+
+class PostgresConnection:
+    dialect = "postgres"
+
+    def __init__(self, parameters: dict[str, Any], timezone: str, cancellation: Cancellation) -> None:
+        self.cancellation = cancellation
+        try:
+            settings: dict[str, Any] = _DEFAULTS | parameters | {"client_encoding": "UTF8"}
+            self.connection = psycopg.connect(autocommit=True, prepare_threshold=None, **settings)
+        except psycopg.Error as failure:
+            raise TransientError(f"PostgreSQL can't be reached: {redact(str(failure))}") from None
+        for name, loader in _LOADERS.items():
+            self.connection.adapters.register_loader(name, loader)
+        self.configure(**_SESSION, TimeZone=timezone)
+
+    def configure(self, **settings: str) -> None:
+        """Settings that this server doesn't have are passed over."""
+        self.run(
+            "SELECT set_config(name, value, false) FROM unnest(%s::text[], %s::text[]) "
+            "AS wanted(name, value) WHERE current_setting(name, true) IS NOT NULL",
+            list(settings),
+            list(settings.values()),
+        )
+
+    def execute(self, statement: exp.Expr) -> int:
+        return max(self._cursor(render(statement, "postgres")).rowcount, 0)
+
+    def fetch(self, query: exp.Expr) -> list[Row]:
+        return self.run(render(query, "postgres"))
+
+    def run(self, sql: str, *values: object) -> list[Row]:
+        cursor = self._cursor(sql, *values)
+        with self.guarded():
+            return cursor.fetchall() if cursor.description else []
+
+    def stream(self, query: exp.Expr, size: int = 10_000) -> Iterator[list[Row]]:
+        with self.guarded(), self.connection.transaction(), self.connection.cursor("metapipe") as cursor:
+            cursor.execute(render(query, "postgres").encode())
+            while rows := cursor.fetchmany(size):
+                yield rows
+
+    def describe(self, query: exp.Expr) -> list[Column]:
+        nothing = build.select_all(build.subquery(query, "described")).limit(0)
+        result = self._cursor(render(nothing, "postgres")).pgresult
+        assert result is not None
+        return [
+            Column((result.fname(at) or b"").decode(), from_postgres(result.ftype(at), result.fmod(at)))
+            for at in range(result.nfields)
+        ]
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Within another one, a savepoint."""
+        try:
+            with self.connection.transaction():
+                yield
+        except psycopg.Error as failure:
+            raise _explained(failure, "") from None
+
+    def copy_in(self, statement: str, chunks: Iterable[bytes]) -> int:
+        with self.guarded(), self.connection.cursor() as cursor:
+            with cursor.copy(statement.encode()) as copy:
+                for chunk in chunks:
+                    self.cancellation.check()
+                    copy.write(chunk)
+                    self._drain()
+            return cursor.rowcount
+
+    def copy_out(self, statement: str) -> Generator[bytes, None, None]:
+        # psycopg's own iterator waits on the socket for each row, which takes three times as long.
+        libpq, chunk = self.connection.pgconn, bytearray()
+        with self.guarded(), self.connection.cursor() as cursor, cursor.copy(statement.encode()):
+            next_row = libpq.get_copy_data
+            while True:
+                size, row = next_row(1)
+                if size > 0:
+                    chunk += row
+                    if len(chunk) >= _CHUNK_BYTES:
+                        yield bytes(chunk)
+                        chunk.clear()
+                elif size == 0:
+                    select.select([libpq.socket], [], [], 1)
+                    libpq.consume_input()
+                else:
+                    break
+            for result in list(iter(libpq.get_result, None)):
+                if result.status == pq.ExecStatus.FATAL_ERROR:
+                    raise errors.error_from_result(result)
+        yield bytes(chunk)
+
+    def close(self) -> None:
+        self.connection.close()
+
+    @contextmanager
+    def guarded(self, sql: str = "") -> Iterator[None]:
+        try:
+            with self.cancellation.interrupting(self.connection.cancel_safe):
+                yield
+        except psycopg.Error as failure:
+            self.cancellation.check()
+            raise _explained(failure, sql) from None
+
+    def _cursor(self, sql: str, *values: object) -> psycopg.Cursor[Row]:
+        with self.guarded(sql):
+            return self.connection.execute(sql.encode(), values or None)
+
+    def _drain(self) -> None:
+        """libpq would buffer all that the server hasn't taken yet, however much that is."""
+        libpq = self.connection.pgconn
+        while libpq.flush():
+            if select.select([libpq.socket], [libpq.socket], [], 1)[0]:
+                libpq.consume_input()
+
+
+class DependencyError(QueryError):
+    """A view or another object stands in the way."""
+
+
+def _explained(failure: psycopg.Error, sql: str) -> JobError:
+    details = failure.diag
+    message = details.message_primary or str(failure)
+    if isinstance(failure, errors.DependentObjectsStillExist) or "used by a view" in message:
+        return DependencyError(f"{message} ({details.message_detail})")
+    # The context of a COPY names the column, and then quotes the whole row.
+    column = (details.context or "").partition(", column ")[2].partition(":")[0]
+    message = f"{message} (column {column})" if column else message
+    message = ". ".join(filter(None, (message, details.message_hint)))
+    if isinstance(failure, psycopg.OperationalError | psycopg.InterfaceError):
+        return TransientError(f"PostgreSQL: {message}")
+    position = details.statement_position
+    return QueryError(message, sql.count("\n", 0, int(position)) + 1 if position else None)
+
+
+def _with_infinity(base: Any, lowest: object, highest: object) -> Any:
+    """Reads infinite dates as DuckDB does, where psycopg would fail."""
+
+    def load(self: object, data: Buffer) -> object:
+        return {b"-infinity": lowest, b"infinity": highest}.get(bytes(data)) or base.load(self, data)
+
+    return type(base.__name__, (base,), {"load": load})
+
+
+_LOADERS = {
+    "json": TextLoader,
+    "jsonb": TextLoader,
+    "date": _with_infinity(DateLoader, date.min, date.max),
+    "timestamp": _with_infinity(TimestampLoader, datetime.min, datetime.max),
+    "timestamptz": _with_infinity(
+        TimestamptzLoader, *(m.replace(tzinfo=UTC) for m in (datetime.min, datetime.max))
+    ),
+}

@@ -1,0 +1,110 @@
+"""Rows into PostgreSQL by COPY: from DuckDB, or from another PostgreSQL."""
+
+import os
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from sqlglot import exp
+
+from airflow_metapipe.diagnostics import JobError
+from airflow_metapipe.sql import build
+from airflow_metapipe.sql.build import call, literal
+from airflow_metapipe.sql.render import render
+from airflow_metapipe.warehouse.postgres.connection import PostgresConnection
+from airflow_metapipe.warehouse.postgres.types import to_postgres
+from airflow_metapipe.warehouse.protocol import Column
+
+if TYPE_CHECKING:
+    from airflow_metapipe.warehouse.engine import Engine
+
+MAX_NAME_BYTES = 63
+_CHUNK_BYTES = 2**18
+
+
+def quoted(name: str) -> str:
+    return build.column(name).sql("postgres")
+
+
+def column_definitions(columns: list[Column]) -> str:
+    require_short_names(columns)
+    return ", ".join(f"{quoted(name)} {to_postgres(type_)}" for name, type_ in columns)
+
+
+def require_short_names(columns: list[Column]) -> None:
+    for name, _ in columns:
+        if len(name.encode()) > MAX_NAME_BYTES:
+            raise JobError(
+                f'PostgreSQL would cut the name {name} at {MAX_NAME_BYTES} bytes. Rename it in "columns".'
+            )
+
+
+def copy_from_duckdb(
+    engine: "Engine", query: exp.Expr, columns: list[Column], target: PostgresConnection, table: exp.Table
+) -> int:
+    """Adds the query's rows to the table's columns of the same names. Both ends work at once."""
+    values = (_as_postgres_text(build.column(f"c{at}"), column.type) for at, column in enumerate(columns))
+    rows = exp.select(*values).from_(build.positional(query, len(columns)))
+    # A line that is just `\.` would end the data, unless it is quoted.
+    quoting = {"force_quote": "*"} if len(columns) == 1 else {}
+    read_end, write_end = os.pipe()
+
+    def produce() -> None:
+        try:
+            engine.copy_to(
+                rows, Path(f"/dev/fd/{write_end}"), format="csv", header=False, use_tmp_file=False, **quoting
+            )
+        finally:
+            os.close(write_end)
+
+    with ThreadPoolExecutor(1) as pool, os.fdopen(read_end, "rb") as pipe:
+        producing = pool.submit(produce)
+
+        def chunks() -> Iterator[bytes]:
+            yield from iter(partial(pipe.read, _CHUNK_BYTES), b"")
+            producing.result()
+
+        try:
+            return target.copy_in(_copy_statement(table, columns, "csv"), chunks())
+        finally:
+            # DuckDB can't see an interrupt while it waits for the pipe.
+            while not producing.done():
+                engine.connection.interrupt()
+                pipe.read1(_CHUNK_BYTES)
+
+
+def copy_from_postgres(
+    source: PostgresConnection,
+    query: exp.Expr,
+    columns: list[Column],
+    target: PostgresConnection,
+    table: exp.Table,
+) -> int:
+    """The table's columns must have the types that `column_definitions` gives for `columns`."""
+    values = (exp.Var(this=f"c{at}::{to_postgres(column.type)}") for at, column in enumerate(columns))
+    rows = render(exp.select(*values).from_(build.positional(query, len(columns))), "postgres")
+    with closing(source.copy_out(f"COPY ({rows}) TO STDOUT (FORMAT binary)")) as chunks:
+        return target.copy_in(_copy_statement(table, columns, "binary"), chunks)
+
+
+def _copy_statement(table: exp.Table, columns: list[Column], format_: str) -> str:
+    names = ", ".join(quoted(column.name) for column in columns)
+    return f"COPY {table.sql('postgres')} ({names}) FROM STDIN (FORMAT {format_})"
+
+
+def _as_postgres_text(value: exp.Expr, type_: str) -> exp.Expr:
+    target = to_postgres(type_)
+    if target == "bytea":
+        return exp.DPipe(this=literal("\\x"), expression=call("hex", value))
+    if target == "json" and type_ != "JSON":
+        return call("to_json", value)
+    if not target.endswith("[]"):
+        return value
+    item = build.cast(_as_postgres_text(exp.column("item"), type_.removesuffix("[]")), "VARCHAR")
+    escaped = call("regexp_replace", item, literal(r'(["\\])'), literal(r"\\\1"), literal("g"))
+    each = exp.Var(this=f"""lambda item: coalesce('"' || {render(escaped, "duckdb")} || '"', 'NULL')""")
+    items = call("array_to_string", call("list_transform", value, each), literal(","))
+    return exp.DPipe(this=exp.DPipe(this=literal("{"), expression=items), expression=literal("}"))

@@ -1,0 +1,88 @@
+"""Rows out of PostgreSQL by COPY, into a file that DuckDB reads."""
+
+from pathlib import Path
+
+from sqlglot import exp
+
+from airflow_metapipe.spec.tables import MAX_PRECISION
+from airflow_metapipe.sql import build
+from airflow_metapipe.sql.build import ANY_NUMERIC, call, literal
+from airflow_metapipe.sql.render import render
+from airflow_metapipe.warehouse.engine import Engine
+from airflow_metapipe.warehouse.postgres.connection import PostgresConnection
+
+_DEFAULT_ROW_BYTES = 2**21
+_NULL = "\\N"
+
+
+class Spooled:
+    """A query's rows, fetched into a file."""
+
+    def __init__(self, source: PostgresConnection, query: exp.Expr, path: Path) -> None:
+        self.columns, self._path, self._longest_row = source.describe(query), path, _DEFAULT_ROW_BYTES
+        values = (_as_text(build.column(f"c{at}"), column.type) for at, column in enumerate(self.columns))
+        rows = render(exp.select(*values).from_(build.positional(query, len(self.columns))), "postgres")
+        # With NULL spelled out, a row is never an empty line.
+        with path.open("wb") as file:
+            for chunk in source.copy_out(f"COPY ({rows}) TO STDOUT (FORMAT csv, NULL '{_NULL}')"):
+                self._longest_row = max(self._longest_row, len(chunk) + 1)
+                file.write(chunk)
+
+    def query(self, engine: Engine) -> exp.Select:
+        """A DuckDB query that gives the same rows, under the same names."""
+        selected = []
+        for at, (name, type_) in enumerate(self.columns):
+            text = build.column(f"c{at}")
+            if type_.endswith("[]"):
+                refusal = literal(f"The column {name} holds an array of arrays. Read it as text or as JSON.")
+                is_nested = call("starts_with", text, literal("[["))
+                items = build.cast(build.cast(text, "JSON"), "VARCHAR[]")
+                element = "VARCHAR[]" if type_ in (f"{ANY_NUMERIC}[]", "BLOB[]") else type_
+                value: exp.Expr = build.cast(
+                    exp.case().when(is_nested, call("error", refusal)).else_(items), element
+                )
+            elif type_ == "BLOB":
+                value = call("unhex", text)
+            else:
+                value = build.cast(text, self._exact_type(engine, text)) if type_ == ANY_NUMERIC else text
+            selected.append(build.named(value, name))
+        return exp.select(*selected).from_(self._scan())
+
+    def _scan(self) -> exp.Table:
+        types = {
+            f"c{at}": "VARCHAR" if type_.endswith("[]") or type_ in ("BLOB", ANY_NUMERIC) else type_
+            for at, (_, type_) in enumerate(self.columns)
+        }
+        return build.read_csv(
+            [str(self._path)],
+            types,
+            header=False,
+            nullstr=_NULL,
+            new_line="\\n",
+            max_line_size=self._longest_row,
+        )
+
+    def _exact_type(self, engine: Engine, text: exp.Expr) -> str:
+        """A `numeric` has no fixed size, so its values tell. What no decimal holds stays text."""
+        whole, scale = (
+            exp.Max(
+                this=call(
+                    "length",
+                    call("split_part", call("ltrim", text, literal("-")), literal("."), literal(part)),
+                )
+            )
+            for part in (1, 2)
+        )
+        is_number = call("bool_and", call("regexp_matches", text, literal("[0-9]")))
+        digits, places, are_numbers = engine.fetch(exp.select(whole, scale, is_number).from_(self._scan()))[0]
+        fits = are_numbers is not False and (digits or 0) + (places or 0) <= MAX_PRECISION
+        return f"DECIMAL({MAX_PRECISION},{places or 0})" if fits else "VARCHAR"
+
+
+def _as_text(value: exp.Expr, type_: str) -> exp.Expr:
+    if type_.endswith("[]"):
+        return call("to_json", build.cast(value, "VARCHAR[]"))
+    if type_ == "BLOB":
+        return call("encode", value, literal("hex"))
+    # `money` would come with its currency sign.
+    return build.cast(value, type_) if type_ == "DECIMAL(21,4)" else value

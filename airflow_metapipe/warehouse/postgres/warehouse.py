@@ -1,0 +1,131 @@
+"""PostgreSQL as the warehouse."""
+
+import threading
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from psycopg.pq import TransactionStatus
+
+from airflow_metapipe.cancellation import Cancellation
+from airflow_metapipe.diagnostics import JobError
+from airflow_metapipe.file_lock import Wait
+from airflow_metapipe.warehouse import state
+from airflow_metapipe.warehouse.postgres.session import PostgresSession, lock_key
+from airflow_metapipe.warehouse.protocol import Report, Session
+from airflow_metapipe.warehouse.records import Job
+
+_HELD_LOCKS = """
+SELECT (classid::int8 << 32) + objid::int8 FROM pg_locks
+WHERE locktype = 'advisory' AND granted
+    AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
+"""
+
+
+class PostgresWarehouse:
+    dialect = "postgres"
+
+    def __init__(self, parameters: dict[str, Any], timezone: str) -> None:
+        self._parameters, self._timezone = parameters, timezone
+        self.label = f"PostgreSQL {parameters.get('host', 'localhost')}/{parameters.get('dbname', '')}"
+        self._idle: list[PostgresSession] = []
+        self._has_state = False
+        # A job keeps one connection, so that its lock and its transaction live and die together.
+        self._of_job = threading.local()
+
+    @contextmanager
+    def session(self, cancellation: Cancellation, report: Report) -> Iterator[PostgresSession]:
+        own: PostgresSession | None = getattr(self._of_job, "session", None)
+        session = own or self._connect()
+        session.cancellation = cancellation
+        try:
+            yield session
+        finally:
+            session.cancellation = Cancellation()
+            session.release_local()
+            if own is None:
+                self._give_back(session)
+
+    @contextmanager
+    def reading(self, report: Report) -> Iterator[Session]:
+        session = PostgresSession(self._parameters, self._timezone)
+        try:
+            session.configure(default_transaction_read_only="on")
+            yield session
+        finally:
+            session.release_local()
+            session.close()
+
+    @contextmanager
+    def running(self, job: Job, cancellation: Cancellation, report: Report) -> Iterator[None]:
+        wait = Wait(cancellation, lambda: report("Waiting for another job of this node"))
+        with self.session(Cancellation(), report) as session:
+            while not session.run("SELECT pg_try_advisory_lock(%s)", lock_key(job.node))[0][0]:
+                wait.pause()
+            self._of_job.session = session
+            try:
+                killed = state.read_jobs(
+                    session, state.is_among("node", [job.node]), state.is_among("status", ["running"])
+                )
+                for earlier in killed:
+                    earlier.end_as_interrupted()
+                with session.transaction():
+                    state.save_jobs(session, [*killed, job])
+                yield
+            finally:
+                self._of_job.session = None
+                with suppress(JobError):
+                    session.run("SELECT pg_advisory_unlock_all()")
+
+    def record(self, job: Job) -> None:
+        session = self._connect()
+        try:
+            with session.transaction():
+                # A commit may have gone through, though its answer was lost.
+                if not state.read_jobs(
+                    session, state.is_among("id", [job.id]), state.is_among("status", ["valid"])
+                ):
+                    state.save_jobs(session, [job])
+        finally:
+            self._give_back(session)
+
+    def jobs(self, nodes: Collection[str] | None, limit: int | None, report: Report) -> list[Job]:
+        with self.reading(report) as session:
+            assert isinstance(session, PostgresSession)
+            if not state.exists(session):
+                return []
+            held = {row[0] for row in session.run(_HELD_LOCKS)}
+            jobs = state.read_jobs(
+                session, *([] if nodes is None else [state.is_among("node", nodes)]), limit=limit
+            )
+            held |= {row[0] for row in session.run(_HELD_LOCKS)}
+        for job in jobs:
+            if job.status == "running" and lock_key(job.node) not in held:
+                job.end_as_interrupted()
+        return jobs
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().close()
+
+    def _connect(self) -> PostgresSession:
+        with suppress(IndexError):
+            while True:
+                session = self._idle.pop()
+                with suppress(JobError):
+                    session.run("SELECT")
+                    return session
+        session = PostgresSession(self._parameters, self._timezone)
+        if not self._has_state and not state.exists(session):
+            with session.transaction():
+                session.run("SELECT pg_advisory_xact_lock(%s)", lock_key(state.SCHEMA))
+                if not state.exists(session):
+                    state.create(session)
+        self._has_state = True
+        return session
+
+    def _give_back(self, session: PostgresSession) -> None:
+        if session.connection.info.transaction_status == TransactionStatus.IDLE:
+            self._idle.append(session)
+        else:
+            session.close()
