@@ -1,0 +1,1 @@
+"""A query's columns and where they come from: `outline` reads one file, `resolve` adds its inputs."""

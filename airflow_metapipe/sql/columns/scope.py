@@ -1,0 +1,121 @@
+"""Finds the column that a name means, in its own select and in those around it."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from airflow_metapipe.sql.columns.relations import (
+    Field,
+    Relation,
+    all_sources,
+    named,
+    names_in,
+    places_for,
+    taken_from,
+)
+from airflow_metapipe.sql.columns.shapes import Name
+
+# Words that an engine understands though no table lists them.
+_BUILT_IN = frozenset(
+    """rowid ctid oid tableoid xmin xmax cmin cmax user current_user session_user system_user current_role
+    current_catalog current_schema current_path current_date current_time current_timestamp localtime
+    localtimestamp default unknown nfc nfd nfkc nfkd to_json to_jsonb row_to_json""".split()  # noqa: SIM905
+)
+
+
+class Visible(Struct, gc=False):
+    """An entry of FROM."""
+
+    alias: str | None
+    table: str | None
+    columns: Relation
+
+
+class Scope(Struct):
+    outer: "Scope | None" = None
+    sources: list[Visible] = []
+    #: What `*` gives, and what a name without a table may mean.
+    columns: Relation = []
+    aliases: dict[str, Field] = {}
+    #: The select's own columns, in the clauses that may name them.
+    output: Relation = []
+
+    def outwards(self) -> "Iterator[Scope]":
+        scope: Scope | None = self
+        while scope:
+            yield scope
+            scope = scope.outer
+
+    def called(self, parts: tuple[str, ...]) -> list[Visible]:
+        """The entries of FROM that `orders`, `shop.orders` or `warehouse.shop.orders` may mean."""
+        if len(parts) == 1:
+            return [source for source in self.sources if source.alias == parts[0]]
+        table = ".".join(parts[-2:])
+        return [source for source in self.sources if source.table == table]
+
+
+class Absent(Struct):
+    column: str
+    alternatives: list[str]
+
+
+def find(name: Name, scope: Scope) -> Field | Absent:
+    """The field's `unnamed_uses` are certain. Its `sources` follow the innermost table that may have it."""
+    parts = name.parts
+    absent = None
+    for length in range(1, min(len(parts), 4)):
+        for level in scope.outwards():
+            if sources := level.called(parts[:length]):
+                columns = sources[0].columns if len(sources) == 1 else [c for s in sources for c in s.columns]
+                column = parts[length]
+                if field := named(columns, column):
+                    return field if length + 1 == len(parts) else _part_of(field)
+                if column in _BUILT_IN:
+                    return Field(None)
+                if places := places_for(columns, column):
+                    return taken_from(places, column) if name.is_column else Field(None)
+                absent = absent or Absent(column, names_in(columns))
+    found = _find_bare(name, scope, may_be_row=absent is None)
+    if len(parts) == 1:
+        return found
+    if isinstance(found, Field):
+        # With a table of that name at hand, a struct that nobody listed is too far-fetched to report as used.
+        is_guess = absent and not any(named(level.columns, parts[0]) for level in scope.outwards())
+        return Field(None) if is_guess or parts[0] == "alias" else _part_of(found)
+    if absent:
+        return absent
+    # The first part may be a catalog, the schema of a whole row, or DuckDB's `alias.name`.
+    tables = {source.alias for level in scope.outwards() for source in level.sources}
+    if parts[0] == "alias" or tables.intersection(parts[1:]):
+        return Field(None)
+    return Absent(".".join(parts), [f"{t}.{parts[-1]}" for t in sorted(filter(None, tables))])
+
+
+def _find_bare(name: Name, scope: Scope, may_be_row: bool) -> Field | Absent:
+    word = name.parts[0]
+    guess: Field | None = None
+    for level in scope.outwards():
+        if level.output and word in level.aliases:
+            return Field(None)
+        if field := named(level.columns, word):
+            return Field(word, field.sources) if guess else field
+        if field := level.aliases.get(word):
+            return field
+        places = places_for(level.columns, word)
+        if may_be_row and (rows := level.called((word,))):
+            return Field(None, all_sources(rows[0].columns))
+        if named(level.output, word) or any(type(e) is Field for e in places_for(level.output, word)):
+            return Field(None)
+        if places:
+            guess = Field(word, guess.sources) if guess else taken_from(places, word)
+        elif places_for(level.output, word):
+            return Field(None)
+    if word in _BUILT_IN or not name.is_column:
+        return Field(None)
+    if guess:
+        return guess
+    return Absent(word, [n for level in scope.outwards() for n in (*names_in(level.columns), *level.aliases)])
+
+
+def _part_of(struct: Field) -> Field:
+    return Field(None, struct.sources, struct.unnamed_uses)
