@@ -59,7 +59,7 @@ def postgres():
 @pytest.fixture
 def mailbox(monkeypatch):
     """The server behind the connection `smtp_default`."""
-    from tests.support.smtp import running_smtp
+    from scripts.mail_catcher import running_smtp
 
     with running_smtp() as box:
         monkeypatch.setenv("AIRFLOW_CONN_SMTP_DEFAULT", box.connection)

@@ -1,12 +1,13 @@
 """Reads the files that an asset's nodes share: `metapipe.json` and the asset's own."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
-from airflow_metapipe.diagnostics import BrokenDefinition, Diagnostic, did_you_mean
+from airflow_metapipe.diagnostics import BrokenDefinition, Diagnostic, did_you_mean, error
 from airflow_metapipe.project.folder_reader import FolderReader
 from airflow_metapipe.repo.json_file import JsonFile
-from airflow_metapipe.repo.layout import SETTINGS, AssetFolder, Folder, Kind
+from airflow_metapipe.repo.layout import SECRET, SETTINGS, AssetFolder, Folder, Kind
 from airflow_metapipe.repo.locate import ROOT_FILE
 from airflow_metapipe.repo.tree import Tree
 from airflow_metapipe.repo.validation import validate
@@ -51,9 +52,23 @@ def read_asset(tree: Tree, found: AssetFolder) -> Asset:
             asset.settings = validate(file, ModelSettings)
         else:
             type_ = _type_of(file, found.kind)
+            if SECRET in found.folder.files:
+                file.value["conn_id"] = _connection_in_secret(reader, file)
             asset.settings, asset.connector_type = validate(file, type_.asset), type_
         asset.file = file
     return asset
+
+
+def _connection_in_secret(reader: FolderReader, settings: JsonFile) -> str:
+    """The file's content is never shown, since someone may have put a real secret there."""
+    if "conn_id" in settings.value:
+        message = f"the connection is named here and in {SECRET}"
+        raise BrokenDefinition(settings.error("invalid-value", ("conn_id",), message, "Keep one of the two."))
+    path = reader.folder.file(SECRET)
+    if not re.fullmatch(r"[\w.-]{1,250}", conn_id := reader.tree.text(path).strip()):
+        hint = "Its one line is the id of an Airflow connection. Keep the credentials in that connection."
+        raise BrokenDefinition(error("secret-in-settings", path, 1, "holds something other than an id", hint))
+    return conn_id
 
 
 def _type_of(file: JsonFile, direction: Direction) -> ConnectorType:

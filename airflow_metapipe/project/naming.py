@@ -9,6 +9,7 @@ from airflow_metapipe.repo.layout import (
     KIND_FOLDERS,
     NODE_FILES,
     ORCHESTRATIONS,
+    SECRET,
     SQL,
     Folder,
     Layout,
@@ -44,7 +45,7 @@ def near_misses(layout: Layout) -> Iterator[Diagnostic]:
         if name not in _TOP_FOLDERS and (meant := nearest(name, _TOP_FOLDERS, cutoff=0.85)):
             yield warning("near-miss", name, 1, "this folder is ignored", f'Did you mean "{meant}"?')
     for asset in layout.assets:
-        yield from _ignored_files(asset.folder, COMMON_FILES)
+        yield from _ignored_files(asset.folder, COMMON_FILES | ({SECRET} if asset.kind != "model" else set()))
         for node in asset.nodes:
             yield from _ignored_files(node, NODE_FILES[asset.kind])
     for folder in layout.orchestrations:

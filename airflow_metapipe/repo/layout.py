@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from airflow_metapipe.repo.locate import ROOT_FILE
-from airflow_metapipe.repo.tree import Tree
+from airflow_metapipe.repo.tree import PRIVATE_FOLDER, Tree
 from airflow_metapipe.spec.names import to_id
 
 Kind = Literal["integration", "model", "export"]
 
 METADATA, SETTINGS, TESTS, SQL = "metadata.json", "settings.json", "tests.json", "sql-model.sql"
 CONTRACTS = ("contract.yaml", "contract.yml", "contract.json")
+SECRET = f"{PRIVATE_FOLDER}/secret.enc"
 KIND_FOLDERS: dict[str, Kind] = {"integrations": "integration", "models": "model", "exports": "export"}
 ORCHESTRATIONS = "orchestrations"
 COMMON_FILES = frozenset({METADATA, SETTINGS})
@@ -95,6 +96,9 @@ def read_folder(tree: Tree, path: str) -> Folder:
     subfolders, names = tree.list(path)
     files = [name for name in names if name in DEFINITION_FILES]
     strays = [name for name in names if _could_be_mistyped(name)] if len(files) < len(names) else []
+    if PRIVATE_FOLDER in subfolders:
+        subfolders.remove(PRIVATE_FOLDER)
+        files += [SECRET] if tree.stamp(f"{path}/{SECRET}") != (0, 0) else []
     return Folder(path, files, strays, subfolders)
 
 

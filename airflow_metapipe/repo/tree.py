@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from airflow_metapipe.diagnostics import BrokenDefinition, error
 
+PRIVATE_FOLDER = ".y42"
 MAX_FILE_BYTES = 16 * 2**20
 
 
@@ -23,12 +24,12 @@ class Tree:
         self._prefix = f"{root}/"
 
     def list(self, folder: str) -> Listing:
-        """A folder's entries, sorted, without the hidden ones."""
+        """A folder's entries, sorted, without the hidden ones but `.y42`."""
         listing = Listing([], [])
         try:
             with os.scandir(self._prefix + folder) as entries:
                 for entry in entries:
-                    if entry.name[0] != ".":
+                    if entry.name[0] != "." or entry.name == PRIVATE_FOLDER:
                         (listing.folders if entry.is_dir() else listing.files).append(entry.name)
         except PermissionError:
             # Reading this file fails in turn, which reports the folder and keeps its node.

@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -24,6 +25,10 @@ _NOTEWORTHY = (exp.Table, exp.Placeholder, exp.Lateral, *_WRITES)
 _PURE_FUNCTION = re.compile(
     r"range|generate_series|generate_subscripts|unnest|explode|repeat|repeat_row|string_to_table"
     r"|regexp_(matches|split_to_table)|jsonb?_\w*(each|elements|keys|tree|record|recordset|query)(_text)?"
+)
+_BEFORE_OTHER_COLONS = (
+    *(TokenType.VAR, TokenType.IDENTIFIER, TokenType.STRING, TokenType.NUMBER),
+    *(TokenType.L_BRACKET, TokenType.R_BRACKET, TokenType.R_PAREN),
 )
 _ONE_QUERY = "Write one SELECT. The job creates the table."
 
@@ -91,6 +96,7 @@ def _parse(text: str, dialect: str, path: str, line: int, into: type[exp.Expr] |
             hint = "There is no templating: name a table as asset.table, and a value as :name."
             raise refuse("sql-syntax", at, "holds a template", hint)
         parser: Parser = _dialect(dialect).parser()
+        tokens = list(_bracket_values(tokens)) if ":" in text else tokens
         trees = parser.parse_into(into, tokens, text) if into else parser.parse(tokens, text)
     except TokenError:
         at = tokenizer.tokens[-1].line if tokenizer.tokens else 1
@@ -108,6 +114,25 @@ def _parse(text: str, dialect: str, path: str, line: int, into: type[exp.Expr] |
     if problems := _collect_names(sql):
         raise BrokenDefinition(*problems)
     return sql
+
+
+def _bracket_values(tokens: list[Token]) -> Iterator[Token]:
+    """Reads `select :x` as `select (:x)`, which DuckDB's `alias: value` can't be mistaken for."""
+
+    def bracket(kind: TokenType, text: str, beside: Token) -> Token:
+        return Token(kind, text, beside.line, beside.col, beside.start, beside.end)
+
+    closes_at = -1
+    for at, token in enumerate(tokens):
+        if token.token_type == TokenType.COLON and 0 < at < len(tokens) - 1:
+            before, name = tokens[at - 1], tokens[at + 1]
+            stands_alone = before.token_type not in _BEFORE_OTHER_COLONS and before.end + 1 < token.start
+            if stands_alone and name.start == token.end + 1 and name.text.isidentifier():
+                closes_at = at + 1
+                yield bracket(TokenType.L_PAREN, "(", token)
+        yield token
+        if at == closes_at:
+            yield bracket(TokenType.R_PAREN, ")", token)
 
 
 def _line_of_templating(text: str, tokens: list[Token]) -> int | None:

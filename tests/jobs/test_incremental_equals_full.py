@@ -1,4 +1,4 @@
-"""Any sequence of source changes, incremental jobs and failures ends in the table that one full load gives."""
+"""Any sequence of source changes, incremental jobs and failures ends in the same table as a full load."""
 
 import random
 

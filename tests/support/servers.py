@@ -8,13 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from scripts.local_airflow import free_port as free_port
+
 TOOLS = Path(__file__).parents[2] / ".tools"
-
-
-def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 def program(name: str, *folders: str | Path) -> str:

@@ -70,6 +70,9 @@ def history(increment: Increment) -> Change:
     ends: exp.Expr = exp.Subquery(this=successor)
     is_over: exp.Expr = increment.has_key_in(added)
     updates: dict[str, tuple[exp.Expr, exp.Expr]] = {}
+    if VALID_FROM not in increment.known:
+        # The rows that another strategy gathered become the first versions.
+        updates[VALID_FROM] = beginning(settings, increment.run_time, OLD), exp.true()
     if increment.keys and settings.deletes == "remove":
         is_over = exp.or_(is_over, exp.not_(increment.has_key_in(increment.keys)))
         ends = exp.func(

@@ -12,7 +12,7 @@ def merge(increment: Increment) -> Change:
         build.select_all(build.table(increment.staging)),
         increment.has_key_in(increment.staging),
     )
-    if DELETED_AT in dict(increment.columns):
+    if increment.settings.deletes == "mark":
         added = added.select(build.named(build.cast(exp.Null(), "timestamptz"), DELETED_AT))
     if increment.keys is None:
         change = Change(added, replaced)

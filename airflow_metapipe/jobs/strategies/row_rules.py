@@ -24,7 +24,8 @@ def require_values(session: Session, rows: exp.Expr, columns: list[Column], sett
         for (name, role), count in zip(roles.items(), filled, strict=True):
             if count < total:
                 raise JobError(
-                    f"The {role} {name} is NULL in {counted(total - count, 'row')}. Fill it, or leave those rows out."
+                    f"The {role} {name} is NULL in {counted(total - count, 'row')}. "
+ "Fill it, or leave those rows out."
                 )
 
 
