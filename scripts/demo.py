@@ -13,8 +13,12 @@ CHECKOUT = Path(__file__).resolve().parent.parent
 HOME, REPO, DAG = CHECKOUT / ".demo", CHECKOUT / "assets_repo", "nightly"
 _ENDED = ("success", "failed", "skipped", "upstream_failed")
 _RESULTS = {
-    "The flights": "select count(*) as flights, count(*) - count(dep_time) as without_departure_time from nyc.flights",
-    "The worst mean arrival delays, in minutes": "select * from mart.carrier_delays order by mean_arrival_delay desc limit 5",
+    "The flights": (
+        "select count(*) as flights, count(*) - count(dep_time) as without_departure_time from nyc.flights"
+    ),
+    "The worst mean arrival delays, in minutes": (
+        "select * from mart.carrier_delays order by mean_arrival_delay desc limit 5"
+    ),
 }
 
 
@@ -53,7 +57,10 @@ def run_pipeline(airflow: LocalAirflow) -> bool:
 
 
 def show_results(airflow: LocalAirflow, succeeded: bool) -> None:
-    jobs = len(airflow.command("metapipe", "ls", "--repo", str(REPO), capture_output=True).stdout.splitlines()) - 1
+    jobs = (
+        len(airflow.command("metapipe", "ls", "--repo", str(REPO), capture_output=True).stdout.splitlines())
+        - 1
+    )
     say("\nThe jobs")
     airflow.command("metapipe", "jobs", "--limit", str(jobs), "--repo", str(REPO))
     for title, sql in _RESULTS.items() if succeeded else ():
@@ -64,7 +71,7 @@ def show_results(airflow: LocalAirflow, succeeded: bool) -> None:
 def serve(airflow: LocalAirflow) -> None:
     say(
         f"\nAirflow is at {airflow.url}\n  user:     {USER}\n  password: {airflow.password()}\n\n"
-        "A folder that you add to assets_repo/ shows up within seconds. To use the command line on this data:\n"
+        "A folder that you add to assets_repo/ shows up within seconds. For the command line:\n"
         f"  source .venv/bin/activate; export AIRFLOW_HOME={HOME}\n"
         f'Mails are shown here. To get one, trigger {DAG} with the values {{"min_flights": 1000000}}.\n'
         "Ctrl-C stops everything."

@@ -4,7 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.repo import Repo
+pytest.register_assert_rewrite("tests.support")
+
+from tests.support.repo import Repo  # noqa: E402
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 #: Tests that use one of these need more than Python, and aren't core tests.
@@ -19,6 +21,7 @@ def pytest_configure(config):
     home = tempfile.TemporaryDirectory(prefix="airflow-home-")
     config.add_cleanup(home.cleanup)
     os.environ["AIRFLOW_HOME"] = home.name
+    os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
 
 def pytest_collection_modifyitems(items):
@@ -53,6 +56,14 @@ def postgres():
     from tests.support.postgres import running_postgres
 
     with running_postgres() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def s3():
+    from tests.support.s3 import running_s3
+
+    with running_s3() as server:
         yield server
 
 

@@ -45,8 +45,7 @@ def build_dags(root: Path) -> list[DAG]:
             # A worker needs only its own task. A broken one may have been mended a moment ago.
             if task and not task.problem:
                 return [_lone_task(root, plan, task)]
-        plans = load_plans(root)
-        return [_whole_dag(root, plan) for plan in [p for p in plans if p.name == dag_id] or plans]
+        return [_whole_dag(root, plan) for plan in load_plans(root) if dag_id in (None, plan.name)]
 
 
 def _lone_task(root: Path, plan: Plan, task: Task) -> DAG:

@@ -13,7 +13,7 @@ def test_a_query_gives_the_same_names_types_and_values_on_each_warehouse(any_rep
              from Shop.Orders group by all order by all"""
     any_repo.csv("shop.orders", ORDERS).model("m.t", sql).build()
     assert any_repo.query("select * from m.t where who_is = 'b'") == [
-        {"who_is": "b", "count_star": 2, "ids": 5, "mean": 2.13, "half": 3.5, 
+        {"who_is": "b", "count_star": 2, "ids": 5, "mean": 2.13, "half": 3.5,
          "total": "4.25", "next": "2026-02-02", "nothing": None}
     ]  # fmt: skip
 

@@ -25,7 +25,7 @@ def require_values(session: Session, rows: exp.Expr, columns: list[Column], sett
             if count < total:
                 raise JobError(
                     f"The {role} {name} is NULL in {counted(total - count, 'row')}. "
- "Fill it, or leave those rows out."
+                    "Fill it, or leave those rows out."
                 )
 
 
