@@ -1,0 +1,67 @@
+"""Brings one notice to one channel, or gives up soon."""
+
+import hashlib
+import json
+import threading
+from collections.abc import Mapping
+from typing import Any
+
+from airflow_metapipe.alerts.channels import mail, slack, teams
+from airflow_metapipe.alerts.channels.notice import Notice
+from airflow_metapipe.cancellation import Canceled, Cancellation
+from airflow_metapipe.connections import redact, send_mail
+from airflow_metapipe.diagnostics import JobError, TransientError
+from airflow_metapipe.spec.alerts import Channel, ChannelSettings, EmailChannel, SlackChannel, TeamsChannel
+from airflow_metapipe.spec.placeholders import PLACEHOLDER
+from airflow_metapipe.web_requests.retries import Patience
+from airflow_metapipe.web_requests.waiting import cancelable
+
+SECONDS = 15.0
+# One try may take all of the time: a slow service has most likely posted the message, and would again.
+_PATIENCE = Patience(timeout=SECONDS + 1, retries=3, longest_wait=10)
+
+
+def deliver(channel: Channel | ChannelSettings, notice: Notice, variables: Mapping[str, Any]) -> None:
+    """Any failure is a `JobError` that holds no secret. `variables` fill `{name}` in a webhook's `url`."""
+    channel = channel.root if isinstance(channel, ChannelSettings) else channel
+    deadline = Cancellation()
+    timer = threading.Timer(SECONDS, deadline.cancel, ["out of time"])
+    timer.start()
+    try:
+        if isinstance(channel, EmailChannel):
+            conn_id, message = channel.conn_id, mail.message(notice, channel.to)
+            cancelable(lambda: send_mail(conn_id, message), deadline)
+        else:
+            _post(channel, notice, variables, deadline)
+    except Canceled:
+        raise TransientError(f"The {channel.type} channel took no message within {SECONDS:g} s.") from None
+    except JobError as failure:
+        raise type(failure)(redact(str(failure))) from None
+    except Exception as failure:
+        raise JobError(redact(f"The {channel.type} channel failed: {failure!r}")) from None
+    finally:
+        timer.cancel()
+
+
+def _post(channel: Channel, notice: Notice, variables: Mapping[str, Any], deadline: Cancellation) -> None:
+    from airflow_metapipe.web_requests.client import Client
+    from airflow_metapipe.web_requests.endpoints import webhook_endpoint
+
+    if isinstance(channel, SlackChannel):
+        endpoint, payload = webhook_endpoint(channel.conn_id, service="Slack webhook"), slack.message(notice)
+    elif isinstance(channel, TeamsChannel):
+        endpoint, payload = webhook_endpoint(channel.conn_id, service="Teams webhook"), teams.message(notice)
+    else:
+        assert not isinstance(channel, EmailChannel)
+        endpoint = webhook_endpoint(channel.conn_id, channel.url and _filled(channel.url, variables))
+        payload = notice.job | {"alert": notice.alert, "event": notice.event}
+    body = json.dumps(payload, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
+    with Client(endpoint, _PATIENCE, deadline) as client:
+        client.post_json(body, {"Idempotency-Key": hashlib.sha256(body).hexdigest()})
+
+
+def _filled(url: str, variables: Mapping[str, Any]) -> str:
+    for name, _ in PLACEHOLDER.findall(url):
+        if name not in variables:
+            raise JobError(f'No value {{{name}}} exists. Add it to "vars" in metapipe.json.')
+    return PLACEHOLDER.sub(lambda match: str(variables[match[1]]), url)

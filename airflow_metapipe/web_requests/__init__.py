@@ -1,0 +1,1 @@
+"""HTTP and mail, for connectors and alert channels."""
