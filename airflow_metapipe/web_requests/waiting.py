@@ -4,6 +4,7 @@ import logging
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextvars import copy_context
 from typing import TypeVar
 
 from airflow_metapipe.cancellation import Cancellation
@@ -26,7 +27,7 @@ def cancelable(call: Callable[[], T], cancellation: Cancellation) -> T:
         over.set()
 
     with cancellation.interrupting(over.set):
-        threading.Thread(target=work, name=_THREAD, daemon=True).start()
+        threading.Thread(target=copy_context().run, args=[work], name=_THREAD, daemon=True).start()
         over.wait()
     if not outcome.done():
         cancellation.check()

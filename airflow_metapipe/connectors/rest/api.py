@@ -1,0 +1,115 @@
+"""Calls an API. Its credentials go to its own origin, and nowhere else."""
+
+from codecs import BOM_UTF8
+from dataclasses import dataclass, replace
+from email.message import Message
+from typing import Any, Self
+
+import httpx
+import msgspec
+
+from airflow_metapipe.connectors.rest.credentials import Credentials
+from airflow_metapipe.connectors.typed.record_values import JSON_DECODER
+from airflow_metapipe.diagnostics import JobError
+from airflow_metapipe.web_requests.client import Client, Reply
+from airflow_metapipe.web_requests.endpoints import origin, parse_url
+
+_MAX_REDIRECTS = 10
+_encode = msgspec.json.Encoder(decimal_format="number").encode
+
+
+@dataclass(frozen=True)
+class Call:
+    method: str
+    url: httpx.URL
+    body: dict[str, Any] | None
+
+    def having(self, place: str, name: str, value: object) -> Self:
+        """With a parameter in the query, or at a dotted path in the body."""
+        if place == "query":
+            return replace(self, url=self.url.copy_set_param(name, str(value)))
+        return replace(self, body=_with_value(self.body, name.split("."), value))
+
+    def leading_to(self, link: str) -> Self:
+        try:
+            address = str(self.url.join(link))
+        except (httpx.InvalidURL, ValueError):
+            address = ""
+        return replace(self, url=parse_url(address, "A link that the API gave"))
+
+
+@dataclass(frozen=True)
+class Answer:
+    #: The call that it answers, after any redirects.
+    call: Call
+    reply: Reply
+    json: Any
+
+
+class Api:
+    def __init__(self, client: Client, headers: dict[str, str], credentials: Credentials) -> None:
+        self.client, self._headers, self._credentials = client, headers, credentials
+
+    def ask(self, call: Call, hint: str) -> Answer:
+        """`hint` is for an answer such as 404."""
+        for _ in range(_MAX_REDIRECTS + 1):
+            reply = self._send(call)
+            if reply.status == 401 and self._credentials.renew and self._is_home(call):
+                self._credentials.headers |= self._credentials.renew()
+                reply = self._send(call)
+            if httpx.codes.is_success(reply.status):
+                return Answer(call, reply, self._decoded(reply))
+            if not (httpx.codes.is_redirect(reply.status) and "location" in reply.headers):
+                raise JobError(f"{self.client.describe(reply)} {self._hint(call, reply) or hint}")
+            call = call.leading_to(reply.headers["location"])
+            if reply.status == 303:
+                call = replace(call, method="GET", body=None)
+        raise JobError(f"{self.client.endpoint.label} redirects more than {_MAX_REDIRECTS} times.")
+
+    def _is_home(self, call: Call) -> bool:
+        return origin(call.url) == origin(self.client.endpoint.url)
+
+    def _send(self, call: Call) -> Reply:
+        url, body = call.url, None if call.body is None else _encode(call.body)
+        headers = httpx.Headers({"Accept": "application/json"})
+        if body:
+            headers["Content-Type"] = "application/json"
+        headers.update(self._headers)
+        sent = dict(headers)
+        if self._is_home(call):
+            sent |= {name.lower(): value for name, value in self._credentials.headers.items()}
+        for name, secret in self._credentials.params.items():
+            if self._is_home(call):
+                url = url.copy_set_param(name, secret)
+            elif secret in url.params.get_list(name):
+                # The API copied the query into its link.
+                url = url.copy_remove_param(name)
+        return self.client.send(call.method, url, sent, body)
+
+    def _hint(self, call: Call, reply: Reply) -> str | None:
+        if reply.status not in (401, 403):
+            return None
+        if self._is_home(call):
+            return 'Check "auth" and the connection\'s secret.'
+        return (
+            f"It led to {call.url.scheme}://{call.url.netloc.decode()}, another origin, "
+            "so the secret was not sent there. If that is the API's real address, use it in the connection."
+        )
+
+    def _decoded(self, reply: Reply) -> Any:
+        if reply.status == 204:
+            return []
+        content_type = Message()
+        content_type["Content-Type"] = reply.headers.get("content-type", "")
+        try:
+            text = reply.body.removeprefix(BOM_UTF8).decode(content_type.get_content_charset("utf-8"))
+            return JSON_DECODER.decode(text)
+        except (ValueError, LookupError, RecursionError, ArithmeticError, msgspec.DecodeError) as failure:
+            raise JobError(
+                f'{self.client.describe(reply)} That can\'t be read as JSON: {failure}. Check "path".'
+            ) from None
+
+
+def _with_value(container: object, steps: list[str], value: object) -> dict[str, Any]:
+    fields = container if isinstance(container, dict) else {}
+    return fields | {steps[0]: _with_value(fields.get(steps[0]), steps[1:], value) if steps[1:] else value}

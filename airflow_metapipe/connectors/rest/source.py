@@ -1,0 +1,111 @@
+"""Reads a table from an API, page by page."""
+
+import time
+from collections.abc import Iterator
+from datetime import UTC, date, datetime
+from functools import partial
+from typing import Any
+from urllib.parse import quote
+
+import httpx
+
+from airflow_metapipe.connections import get_connection
+from airflow_metapipe.connectors.free_text import fill_known
+from airflow_metapipe.connectors.placeholders import fill
+from airflow_metapipe.connectors.protocol import Extract, JobContext, ReadRequest
+from airflow_metapipe.connectors.rest.answers import records_in
+from airflow_metapipe.connectors.rest.api import Api, Call
+from airflow_metapipe.connectors.rest.credentials import Credentials, credentials_of
+from airflow_metapipe.connectors.rest.paging import Pager
+from airflow_metapipe.connectors.typed.loading import load_typed
+from airflow_metapipe.connectors.typed.records import spool_records
+from airflow_metapipe.diagnostics import JobError
+from airflow_metapipe.spec.rest import Counted, Page, RestIntegration, RestSource
+from airflow_metapipe.web_requests.client import Client
+from airflow_metapipe.web_requests.endpoints import Endpoint, address_of, own_address, parse_url
+from airflow_metapipe.web_requests.retries import Patience
+
+Request = ReadRequest[RestIntegration, RestSource]
+
+_SECONDS_BETWEEN_REPORTS = 5
+
+
+def read(request: Request) -> Extract:
+    job, asset, source = request.job, request.asset, request.source
+    base = parse_url(fill(asset.base_url, job), '"base_url"') if asset.base_url else None
+    credentials, options = Credentials(), {}
+    if asset.conn_id:
+        connection = get_connection(asset.conn_id)
+        base = address_of(connection) if base is None else own_address(connection, base, "base_url")
+        credentials, options = credentials_of(connection, asset.auth, job), connection.extra
+    assert base is not None
+    path = job.node.partition(".")[2] if source.path is None else fill(source.path, job, quote)
+    call = _first_call(request, base, path)
+    # The connection's own path may be a secret, as a bot's token is in some APIs.
+    shown = f"{base.netloc.decode()}{'/…' if base.path != '/' else ''}/{path.partition('?')[0].lstrip('/')}"
+    endpoint = Endpoint(f"The API ({call.method} {shown})", base, options=options)
+    job.report(f"Reading {shown}")
+    with Client(endpoint, Patience(retries=source.retries), job.cancellation, job.report) as client:
+        records = _records(Api(client, source.headers, credentials), call, request)
+        rows = spool_records(records, job, request.table, shown)
+    return Extract(partial(load_typed, rows=rows, table=request.table) if rows else None)
+
+
+def _records(api: Api, first: Call, request: Request) -> Iterator[Any]:
+    source, reported = request.source, time.monotonic()
+    own_names = (request.job.node.partition(".")[2], first.url.path.rstrip("/").rpartition("/")[2])
+    pager = Pager(source.paginate, source.max_pages)
+    call: Call | None = pager.first(first)
+    while call:
+        hint = 'Check "path" and "params".'
+        if pager.pages and isinstance(source.paginate, Page):
+            hint = (
+                f'If page {pager.pages} was its last, set "total", "total_pages" or "has_more" in "paginate".'
+            )
+        answer = api.ask(call, hint)
+        page = f"{api.client.endpoint.label}, page {pager.pages + 1}"
+        try:
+            records = records_in(answer.json, source.records, own_names)
+            call = pager.after(call, answer, records)
+        except JobError as failure:
+            errors = isinstance(answer.json, dict) and (answer.json.get("errors") or answer.json.get("error"))
+            said = f" The API says: {api.client.quote(str(errors))}" if errors else ""
+            raise JobError(f"{page}: {failure}{said}") from None
+        yield from records
+        if time.monotonic() - reported > _SECONDS_BETWEEN_REPORTS:
+            request.job.report(f"Read {pager.records:,} records on {pager.pages:,} pages")
+            reported = time.monotonic()
+
+
+def _first_call(request: Request, base: httpx.URL, path: str) -> Call:
+    source, job = request.source, request.job
+    path, _, query = path.partition("?")
+    address = str(base.copy_with(query=None, fragment=None))
+    url = parse_url(f"{address.rstrip('/')}/{path.lstrip('/')}" if path else address, '"path"')
+    listed = {name: _filled(value, job) for name, value in source.params.items() if value is not None}
+    url = url.copy_merge_params(base.params.merge(query).merge(listed))
+    pages_in_body = isinstance(source.paginate, Counted) and source.paginate.place == "body"
+    body = source.body or {} if pages_in_body or source.cursor_in == "body" else source.body
+    call = Call(source.method or ("GET" if body is None else "POST"), url, body)
+    if source.cursor_param and request.cursor_start is not None:
+        start = _spelled(request.cursor_start, source.cursor_format, job)
+        call = call.having(source.cursor_in, source.cursor_param, start)
+    return call
+
+
+def _filled(value: Any, job: JobContext) -> Any:
+    if isinstance(value, list):
+        return [_filled(item, job) for item in value]
+    return fill_known(value, job) if isinstance(value, str) else value
+
+
+def _spelled(start: object, pattern: str | None, job: JobContext) -> object:
+    if not isinstance(start, date):
+        return start
+    if isinstance(start, datetime) and start.tzinfo:
+        start = start.astimezone(UTC)
+    if pattern not in ("unix", "unix_ms"):
+        return start.strftime(pattern) if pattern else start.isoformat()
+    moment = datetime.fromisoformat(start.isoformat())
+    seconds = moment.replace(tzinfo=moment.tzinfo or job.run_time.tzinfo).timestamp()
+    return int(seconds * (1000 if pattern == "unix_ms" else 1))
