@@ -1,0 +1,43 @@
+"""Turns what a user's function gives into a table's rows."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from sqlglot import exp
+
+from airflow_metapipe.connectors.protocol import Extract, JobContext, Staging
+from airflow_metapipe.connectors.typed.loading import SourceRows, load_typed
+from airflow_metapipe.connectors.typed.records import spool_records
+from airflow_metapipe.spec.tables import TableSettings
+from airflow_metapipe.sql import build
+from airflow_metapipe.user_python.messages import Assignment, ParquetFile
+from airflow_metapipe.user_python.process import Output, running
+from airflow_metapipe.warehouse.protocol import Column
+
+
+def rows_from(assignment: Assignment, job: JobContext, table: TableSettings) -> Extract:
+    files: list[ParquetFile] = []
+
+    def records(outputs: Iterator[Output]) -> Iterator[dict[Any, Any]]:
+        for output in outputs:
+            if isinstance(output, ParquetFile):
+                files.append(output)
+            else:
+                yield from output.rows
+
+    with running(assignment, job.cancellation, job.report) as outputs:
+        spooled = spool_records(records(outputs), job, table, assignment.function)
+
+    def load(staging: Staging) -> None:
+        rows = _parquet_rows(files[0], staging, assignment.function) if files else spooled
+        assert rows
+        load_typed(staging, rows, table)
+
+    return Extract(load if files or spooled else None)
+
+
+def _parquet_rows(file: ParquetFile, staging: Staging, origin: str) -> SourceRows:
+    as_it_is = exp.column("hive_partitioning").eq(build.literal(False))
+    query = build.select_all(exp.Table(this=build.call("read_parquet", build.literal(file.path), as_it_is)))
+    types = [column.type for column in staging.engine.describe(query)]
+    return SourceRows(query, list(map(Column, file.names, types)), origin)

@@ -1,0 +1,23 @@
+"""Reads a table from a function in `lib/`."""
+
+from airflow_metapipe.connectors.protocol import Extract, ReadRequest
+from airflow_metapipe.connectors.python.intake import rows_from
+from airflow_metapipe.spec.python import PythonIntegration, PythonSource
+from airflow_metapipe.user_python.messages import Assignment
+
+
+def read(request: ReadRequest[PythonIntegration, PythonSource]) -> Extract:
+    job, source, root = request.job, request.source, request.job.root.resolve()
+    assignment = Assignment(
+        function=source.function,
+        params=source.params,
+        node=job.node,
+        root=root,
+        folders=[root / "lib"],
+        spool=job.spool,
+        values=dict(job.values),
+        cursor=request.cursor_start,
+        conn_id=request.asset.conn_id,
+    )
+    job.report(f"Calling {source.function}")
+    return rows_from(assignment, job, request.table)

@@ -1,0 +1,78 @@
+"""What a job and its Python process tell each other."""
+
+import pickle
+import struct
+import threading
+from pathlib import Path
+from typing import Any, BinaryIO, NamedTuple
+
+_LENGTH = struct.Struct("!Q")
+
+
+class Assignment(NamedTuple):
+    #: "module:name".
+    function: str
+    params: dict[str, Any]
+    node: str
+    root: Path
+    #: Where the user's modules are. The function's own is in the first.
+    folders: list[Path]
+    #: Where the process may write.
+    spool: Path
+    values: dict[str, Any]
+    cursor: Any
+    conn_id: str | None = None
+
+
+class Records(NamedTuple):
+    """Dicts that hold only Python's own types."""
+
+    rows: list[dict[Any, Any]]
+
+
+class ParquetFile(NamedTuple):
+    """All of the rows, if they came as Arrow data or data frames of one schema."""
+
+    path: Path
+    names: list[str]
+
+
+class WantsConnection(NamedTuple):
+    conn_id: str
+
+
+class Failed(NamedTuple):
+    message: str
+    may_pass: bool = False
+
+
+class Finished(NamedTuple):
+    pass
+
+
+class Channel:
+    def __init__(self, stream: BinaryIO) -> None:
+        self._stream, self._lock = stream, threading.RLock()
+
+    def send(self, message: object) -> None:
+        self.send_pickled(pickle.dumps(message, pickle.HIGHEST_PROTOCOL))
+
+    def send_pickled(self, data: bytes) -> None:
+        with self._lock:
+            self._stream.write(_LENGTH.pack(len(data)))
+            self._stream.write(data)
+            self._stream.flush()
+
+    def receive(self) -> Any:
+        (length,) = _LENGTH.unpack(self._read(_LENGTH.size))
+        return pickle.loads(self._read(length))
+
+    def ask(self, message: object) -> Any:
+        with self._lock:
+            self.send(message)
+            return self.receive()
+
+    def _read(self, size: int) -> bytes:
+        if len(data := self._stream.read(size)) < size:
+            raise EOFError
+        return data

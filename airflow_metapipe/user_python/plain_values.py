@@ -1,0 +1,76 @@
+"""Pickles rows with Python's own types only, so that the job imports nothing of the user's to read them."""
+
+import io
+import operator
+import pickle
+from collections.abc import Mapping
+from datetime import date, datetime, time, timedelta, timezone
+from decimal import Decimal
+from enum import Enum
+from pathlib import PurePath
+from typing import Any
+from uuid import UUID
+
+from airflow_metapipe.diagnostics import JobError
+from airflow_metapipe.user_python.messages import Records
+
+_OWN = (Decimal, date, timedelta, timezone, Records)
+_BASES: tuple[type, ...] = (str, int, float, Decimal, bytes, list, tuple)
+_NAMED = (*_OWN, datetime, time, operator.getitem)
+
+
+def pickled(rows: list[dict[Any, Any]]) -> bytes:
+    buffer = io.BytesIO()
+    _Pickler(buffer, pickle.HIGHEST_PROTOCOL).dump(Records(rows))
+    return buffer.getvalue()
+
+
+def fields_of(value: Any) -> dict[Any, Any] | None:
+    """Of a mapping, a named tuple, a dataclass or a pydantic model."""
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, type):
+        return None
+    if hasattr(value, "__dataclass_fields__"):
+        return {name: getattr(value, name) for name in value.__dataclass_fields__}
+    method = getattr(value, "_asdict", None) or getattr(value, "model_dump", None)
+    return dict(method()) if method else None
+
+
+class _Pickler(pickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        """Not called for text, numbers, bytes and the built-in containers."""
+        kind = type(value)
+        if kind in _OWN or (kind in (datetime, time) and type(value.tzinfo) in (type(None), timezone)):
+            return NotImplemented
+        if callable(value) and value in _NAMED:
+            return NotImplemented
+        return operator.getitem, ((_plain(value),), 0)
+
+
+def _plain(value: Any) -> Any:
+    name = type(value).__name__
+    if name in ("NAType", "NaTType"):
+        return None
+    if isinstance(value, Enum):
+        return value.value
+    if isinstance(value, date | time):
+        return value.isoformat()
+    if name == "datetime64":
+        return None if value != value else str(value)
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if isinstance(value, UUID | PurePath):
+        return str(value)
+    if isinstance(value, timedelta):
+        return timedelta(value.days, value.seconds, value.microseconds)
+    if (fields := fields_of(value)) is not None:
+        return fields
+    for base in _BASES:
+        if isinstance(value, base):
+            return base(value)
+    if isinstance(value, memoryview):
+        return value.tobytes()
+    raise JobError(
+        f"A row holds a value of the type {name}. Give text, numbers, dates, bytes, lists or dicts."
+    )

@@ -1,0 +1,126 @@
+"""The job's side: starts the process, serves it, and ends it."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import copy_context
+from functools import partial
+from typing import IO, BinaryIO, cast
+
+from airflow_metapipe.cancellation import Cancellation
+from airflow_metapipe.connections import Connection, get_connection, redact
+from airflow_metapipe.diagnostics import JobError, TransientError
+from airflow_metapipe.user_python.messages import (
+    Assignment,
+    Channel,
+    Failed,
+    Finished,
+    ParquetFile,
+    Records,
+    WantsConnection,
+)
+
+Output = Records | ParquetFile
+
+_SECONDS_TO_EXIT = 5
+_LONGEST_LINE = 65_536
+
+
+@contextmanager
+def running(
+    assignment: Assignment, cancellation: Cancellation, report: Callable[[str], None]
+) -> Iterator[Iterator[Output]]:
+    """Gives the function's rows as they come. When the block ends, so has the process."""
+    ours, theirs = socket.socketpair()
+    with ours, theirs, ExitStack() as ending:
+        process = subprocess.Popen(
+            [sys.executable, "-P", "-u", "-m", f"{__package__}.child", str(theirs.fileno())],
+            cwd=assignment.root,
+            env=os.environ | {"PYTHONIOENCODING": "utf-8:backslashreplace"},
+            # Nothing is written to it. It closes when this process dies, which tells the child.
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            pass_fds=[theirs.fileno()],
+            start_new_session=True,
+        )
+        theirs.close()
+        relay = threading.Thread(
+            target=copy_context().run, args=[_relay, process.stdout, report], daemon=True
+        )
+        ending.callback(_end, process, relay)
+        relay.start()
+        ending.enter_context(cancellation.interrupting(partial(_kill, process)))
+        stream = cast(BinaryIO, ours.makefile("rwb"))
+        ending.callback(_close, stream)
+        yield _outputs(Channel(stream), assignment, process, cancellation)
+
+
+def _outputs(
+    channel: Channel, assignment: Assignment, process: subprocess.Popen[bytes], cancellation: Cancellation
+) -> Iterator[Output]:
+    ended = threading.Thread(target=_outlive, args=[process], daemon=True)
+    ended.start()
+    try:
+        channel.send(assignment)
+        while not isinstance(message := channel.receive(), Finished | Failed):
+            if isinstance(message, WantsConnection):
+                channel.send(_connection(message.conn_id))
+            else:
+                yield message
+    except (EOFError, ConnectionError):
+        cancellation.check()
+        ended.join(_SECONDS_TO_EXIT)
+        raise TransientError(f"{assignment.function} {_sudden_end(process.returncode)}") from None
+    ended.join(_SECONDS_TO_EXIT)
+    if isinstance(message, Failed):
+        raise (TransientError if message.may_pass else JobError)(message.message)
+
+
+def _connection(conn_id: str) -> Connection | Failed:
+    try:
+        return get_connection(conn_id)
+    except JobError as failure:
+        return Failed(str(failure))
+
+
+def _sudden_end(code: int | None) -> str:
+    if code == -signal.SIGKILL:
+        return "was killed, most likely for lack of memory. Yield its rows in smaller parts."
+    cause = signal.strsignal(-code) if code and code < 0 else f"exit code {code}"
+    return f"ended its process before it was done: {cause}."
+
+
+def _relay(output: IO[bytes], report: Callable[[str], None]) -> None:
+    with output:
+        while line := output.readline(_LONGEST_LINE):
+            report(redact(line.decode(errors="replace").rstrip()))
+
+
+def _outlive(process: subprocess.Popen[bytes]) -> None:
+    process.wait()
+    # Its own children would keep the channel open.
+    _kill(process)
+
+
+def _kill(process: subprocess.Popen[bytes]) -> None:
+    with suppress(OSError):
+        os.killpg(process.pid, signal.SIGKILL)
+
+
+def _close(stream: IO[bytes] | None) -> None:
+    with suppress(OSError):
+        if stream:
+            stream.close()
+
+
+def _end(process: subprocess.Popen[bytes], relay: threading.Thread) -> None:
+    _kill(process)
+    process.wait()
+    _close(process.stdin)
+    relay.join(_SECONDS_TO_EXIT)
