@@ -2,7 +2,6 @@
 
 import logging
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -96,7 +95,8 @@ def _parse(text: str, dialect: str, path: str, line: int, into: type[exp.Expr] |
             hint = "There is no templating: name a table as asset.table, and a value as :name."
             raise refuse("sql-syntax", at, "holds a template", hint)
         parser: Parser = _dialect(dialect).parser()
-        tokens = list(_bracket_values(tokens)) if ":" in text else tokens
+        if dialect == "duckdb" and ":" in text:
+            _mark_values(tokens)
         trees = parser.parse_into(into, tokens, text) if into else parser.parse(tokens, text)
     except TokenError:
         at = tokenizer.tokens[-1].line if tokenizer.tokens else 1
@@ -116,23 +116,13 @@ def _parse(text: str, dialect: str, path: str, line: int, into: type[exp.Expr] |
     return sql
 
 
-def _bracket_values(tokens: list[Token]) -> Iterator[Token]:
-    """Reads `select :x` as `select (:x)`, which DuckDB's `alias: value` can't be mistaken for."""
-
-    def bracket(kind: TokenType, text: str, beside: Token) -> Token:
-        return Token(kind, text, beside.line, beside.col, beside.start, beside.end)
-
-    closes_at = -1
-    for at, token in enumerate(tokens):
-        if token.token_type == TokenType.COLON and 0 < at < len(tokens) - 1:
-            before, name = tokens[at - 1], tokens[at + 1]
-            stands_alone = before.token_type not in _BEFORE_OTHER_COLONS and before.end + 1 < token.start
-            if stands_alone and name.start == token.end + 1 and name.text.isidentifier():
-                closes_at = at + 1
-                yield bracket(TokenType.L_PAREN, "(", token)
-        yield token
-        if at == closes_at:
-            yield bracket(TokenType.R_PAREN, ")", token)
+def _mark_values(tokens: list[Token]) -> None:
+    """Reads `select :x` as `select $x`, since sqlglot would take it for DuckDB's `alias: value`."""
+    for before, colon, name in zip(tokens, tokens[1:], tokens[2:], strict=False):
+        if colon.token_type == TokenType.COLON and name.start == colon.end + 1 and name.text.isidentifier():
+            is_attached = before.end + 1 == colon.start and before.text.isidentifier()
+            if before.token_type not in _BEFORE_OTHER_COLONS and not is_attached:
+                colon.token_type, name.token_type = TokenType.PARAMETER, TokenType.VAR
 
 
 def _line_of_templating(text: str, tokens: list[Token]) -> int | None:
