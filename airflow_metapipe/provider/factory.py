@@ -59,8 +59,10 @@ def _whole_dag(root: Path, plan: Plan) -> DAG:
     operators: dict[str, BaseOperator] = {}
     for task in plan.tasks:
         operators[task.id] = _operator(dag, root, plan, task, skippable)
-        if task.parents:
-            operators[task.id].set_upstream([operators[parent] for parent in task.parents])
+        # As `set_upstream` does, but without hashing the whole DAG for each edge.
+        operators[task.id].upstream_task_ids.update(task.parents)
+        for parent in task.parents:
+            operators[parent].downstream_task_ids.add(task.id)
     # Airflow judges a run by its last tasks, so a skippable one must not be among them.
     if last := [
         task for task in plan.tasks if task.id in skippable and not operators[task.id].downstream_task_ids
@@ -75,7 +77,7 @@ def _whole_dag(root: Path, plan: Plan) -> DAG:
         )
         mail.set_upstream([operators[node] for node in email.watch])
     # Last, since each new task would take a deep copy of them.
-    dag.params = _trigger_form(plan)
+    dag.params.update(_trigger_form(plan))
     return dag
 
 
