@@ -1,47 +1,110 @@
 """A job's steps between staging and publishing."""
 
-from airflow_metapipe.diagnostics import JobError
+from collections.abc import Callable
+from functools import cache, partial
+from zoneinfo import ZoneInfo
+
+from airflow_metapipe.diagnostics import JobError, MetapipeError
 from airflow_metapipe.jobs.publication import Publication
 from airflow_metapipe.jobs.work import Work
-from airflow_metapipe.project.checks import Check
 from airflow_metapipe.project.definitions import Table
 from airflow_metapipe.project.load import load_project
+from airflow_metapipe.project.lookup import load_definition
 from airflow_metapipe.quality.candidate import Candidate
-from airflow_metapipe.quality.testing import run_tests
+from airflow_metapipe.quality.examination import Examination, Rule
+from airflow_metapipe.quality.table_tests import rule_for_test
 from airflow_metapipe.warehouse import state
 from airflow_metapipe.warehouse.protocol import Session
-from airflow_metapipe.warehouse.records import TestResult
+
+Readiness = Callable[[str, list[str]], bool]
 
 
 def judge(work: Work, table: Table, session: Session, publication: Publication) -> None:
     """Raises unless the candidate may be published."""
-    job, sensitive = work.job, table.settings.sensitive_columns
     candidate = Candidate(
-        session, table.id, publication.candidate, publication.columns, sensitive, work.context.values
+        session=session,
+        id=table.id,
+        query=publication.candidate,
+        columns=publication.columns,
+        untyped=publication.untyped,
+        sensitive_in=cache(partial(_sensitive_columns, work, table, session)),
+        values=work.context.values,
+        run_time=work.context.run_time,
+        zone=ZoneInfo(work.workspace.settings.timezone),
     )
-    job.step = "tests"
-    if table.checks.tests:
+    is_ready = partial(_is_ready, work, cache(partial(_is_built, session)))
+    work.job.step = "tests"
+    checks = [check for check in table.checks.tests if is_ready(check.settings.label, check.reads)]
+    tests = [rule_for_test(check, candidate) for check in checks]
+    work.job.step = "contract"
+    clauses = _contract_rules(table, candidate, is_ready)
+    examination = Examination(candidate, tests + clauses)
+    if tests:
+        work.job.step = "tests"
         work.context.report("Running its tests")
-    job.tests = run_tests(candidate, _runnable(work, table, session))
-    job.warnings += [summary(result) for result in job.tests if result.status == "warn"]
-    if failed := [summary(result) for result in job.tests if result.status == "fail"]:
-        raise JobError("; ".join(failed))
+        _enforce(work, examination, tests)
+    if clauses:
+        work.job.step = "contract"
+        work.context.report("Checking its contract")
+        _enforce(work, examination, clauses)
 
 
-def summary(result: TestResult) -> str:
-    return f"{result.name} failed on {result.failing_rows:,} row{'' if result.failing_rows == 1 else 's'}"
+def _enforce(work: Work, examination: Examination, rules: list[Rule]) -> None:
+    job, failures = work.job, []
+    is_contract = job.step == "contract"
+    for rule in rules:
+        result, sentence = examination.result(rule)
+        # A contract has several rules for each column, and those that hold would drown the rest.
+        if sentence or not is_contract:
+            job.tests.append(result)
+        if sentence:
+            placed = f"{sentence} ({rule.place()})" if is_contract else sentence
+            (job.warnings if rule.only_warns else failures).append(placed)
+    if failures:
+        raise JobError("; ".join(failures))
 
 
-def _runnable(work: Work, table: Table, session: Session) -> list[Check]:
-    """A test can't wait for a table that is built from this one, so it is left out until that exists."""
-    others = {name for check in table.checks.tests for name in check.reads} - {table.id}
-    built = state.read_states(session, others) if others else {}
-    missing = {name for name in others if name not in built and session.relation(name) is None}
-    if missing and (awaited := missing & set(load_project(work.workspace.tree.root).nodes[table.id].needs)):
-        raise JobError(
-            f"A test reads {min(awaited)}, which has not been built yet. Run `metapipe run +{table.id}`."
-        )
-    for check in table.checks.tests:
-        if absent := missing & set(check.reads):
-            work.context.warn(f"{check.settings.label} didn't run: {min(absent)} is built after this table.")
-    return [check for check in table.checks.tests if not missing & set(check.reads)]
+def _contract_rules(table: Table, candidate: Candidate, is_ready: Readiness) -> list[Rule]:
+    if not (contract := table.checks.contract):
+        return []
+    from airflow_metapipe.quality.contract_rules import is_met, rule_for_promise, rule_for_property
+
+    # A column that is missing or of another type is one failure, not one for each of its rules.
+    unmet = {expected.column for expected in contract.properties if not is_met(expected, candidate)}
+    return [rule_for_property(expected, candidate) for expected in contract.properties] + [
+        rule_for_promise(promise, contract.path, candidate)
+        for promise in contract.promises
+        if not (unmet and (promise.sql or unmet & set(promise.clause.columns)))
+        and is_ready(promise.clause.label, promise.reads)
+    ]
+
+
+def _is_built(session: Session, table: str) -> bool:
+    return bool(state.read_states(session, {table})) or session.relation(table) is not None
+
+
+def _is_ready(work: Work, is_built: Callable[[str], bool], rule: str, reads: list[str]) -> bool:
+    """A rule can't wait for a table that is built from this one, so it is left out until that exists."""
+    own = work.node.id
+    if not (missing := [name for name in reads if name != own and not is_built(name)]):
+        return True
+    nodes = load_project(work.workspace.tree.root).nodes
+    if awaited := set(missing) & set(nodes[own].needs):
+        raise JobError(f"{rule} reads {min(awaited)}, which has not been built yet. Run `metapipe run +{own}`.")
+    reason = "is built after this table" if missing[0] in nodes else "is no table of the repository"
+    work.context.warn(f"{rule} didn't run: {missing[0]} {reason}.")
+    return False
+
+
+def _sensitive_columns(work: Work, own: Table, session: Session, table: str) -> frozenset[str]:
+    if table == own.id:
+        return own.settings.sensitive_columns
+    if table.rpartition(".")[0] in work.workspace.settings.external_schemas:
+        return frozenset()
+    try:
+        definition = load_definition(work.workspace.tree, work.workspace.root, table)[1]
+    except MetapipeError:
+        # Its settings can't be read, so any of its columns may be sensitive.
+        relation = session.relation(table)
+        return frozenset(name for name, _ in relation.columns) if relation else frozenset()
+    return definition.settings.sensitive_columns if isinstance(definition, Table) else frozenset()

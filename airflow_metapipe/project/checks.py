@@ -1,21 +1,29 @@
-"""Reads what a table must pass before it is published."""
+"""Reads what a table must satisfy: its tests and its contract."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
+from airflow_metapipe.project.expectations import Expectation
 from airflow_metapipe.project.node_files import NodeFiles
 from airflow_metapipe.repo.json_file import JsonFile
-from airflow_metapipe.repo.layout import TESTS
+from airflow_metapipe.repo.layout import CONTRACTS, TESTS
 from airflow_metapipe.repo.validation import validate
-from airflow_metapipe.spec.tests import Relationship, Test, Tests
-from airflow_metapipe.sql.parse import Sql
+from airflow_metapipe.spec import tests
+from airflow_metapipe.sql.parse import Sql, parse_query
+
+if TYPE_CHECKING:
+    from airflow_metapipe.project.contract import Contract
 
 
 @dataclass(frozen=True)
 class Check:
     """A test, with its SQL parsed."""
 
-    settings: Test
+    settings: tests.Test
     where: Sql | None
+    #: Its `expression` or its `sql`.
+    sql: Sql | None
     #: The repository's tables that it reads.
     reads: list[str]
     file: JsonFile
@@ -25,22 +33,48 @@ class Check:
     def place(self) -> str:
         return f"{self.file.path}:{self.file.line((self.index,))}"
 
+    def expectations(self) -> Iterator[Expectation]:
+        for name in ("column", "columns", "lower", "upper", "partition_by"):
+            named = getattr(self.settings, name, None) or []
+            for at, column in enumerate([named] if isinstance(named, str) else named):
+                yield Expectation(column, self.file.path, self.file.line((self.index, name, at)))
+
 
 @dataclass(frozen=True)
 class Checks:
     tests: list[Check] = field(default_factory=list)
+    contract: "Contract | None" = None
+
+    @property
+    def expectations(self) -> list[Expectation]:
+        """The columns that the tests name and the contract promises, for `expectations.unmet`."""
+        named = [expectation for check in self.tests for expectation in check.expectations()]
+        return named + (self.contract.properties if self.contract else [])
 
 
 def read_checks(files: NodeFiles) -> Checks:
-    checks = Checks()
+    checks, contract = [], None
     if TESTS in files.folder.files:
         with files.gathering():
             file = files.json(TESTS)
-            for index, test in enumerate(validate(file, Tests).root):
-                noted = len(files.references)
-                if isinstance(test, Relationship):
-                    files.note(test.to, file.path, file.line((index, "to")), is_test=True)
-                where = files.condition(test.where, file, (index, "where"), is_test=True)
-                reads = [reference.table for reference in files.references[noted:]]
-                checks.tests.append(Check(test, where, reads, file, index))
-    return checks
+            checks = [_check(files, file, *each) for each in enumerate(validate(file, tests.Tests).root)]
+    if names := [name for name in CONTRACTS if name in files.folder.files]:
+        from airflow_metapipe.project.contract import read_contract
+
+        with files.gathering():
+            contract = read_contract(files, names)
+    return Checks(checks, contract)
+
+
+def _check(files: NodeFiles, file: JsonFile, index: int, test: tests.Test) -> Check:
+    noted, sql = len(files.references), None
+    if isinstance(test, tests.Relationship):
+        files.note(test.to, file.path, file.line((index, "to")), is_test=True)
+    elif isinstance(test, tests.Expression):
+        sql = files.condition(test.expression, file, (index, "expression"), is_test=True)
+    elif isinstance(test, tests.SqlTest):
+        with files.gathering():
+            query = parse_query(test.sql, files.root.sql_dialect, file.path, file.line((index, "sql")))
+            sql = files.noted(query, is_test=True)
+    where = files.condition(test.where, file, (index, "where"), is_test=True)
+    return Check(test, where, sql, [reference.table for reference in files.references[noted:]], file, index)

@@ -1,11 +1,15 @@
 """The table as it will be once published."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from zoneinfo import ZoneInfo
 
 from sqlglot import exp
 
 from airflow_metapipe.diagnostics import JobError, did_you_mean
+from airflow_metapipe.quality.operand import Operand
 from airflow_metapipe.sql import build
 from airflow_metapipe.sql.bind import bind
 from airflow_metapipe.sql.parse import Sql
@@ -18,9 +22,14 @@ class Candidate:
     id: str
     query: exp.Expr
     columns: list[Column]
-    sensitive: frozenset[str]
+    #: Columns that hold only NULL, so that their type means nothing yet.
+    untyped: list[str]
+    #: Gives the sensitive columns of any table.
+    sensitive_in: Callable[[str], frozenset[str]]
     #: The run's bound values.
     values: Mapping[str, object]
+    run_time: datetime
+    zone: ZoneInfo
 
     @property
     def alias(self) -> str:
@@ -29,20 +38,22 @@ class Candidate:
     def rows(self, *selected: exp.Expr) -> exp.Select:
         return exp.select(*selected).from_(build.subquery(self.query, self.alias))
 
-    def column(self, name: str) -> exp.Column:
-        self.type_of(name)
-        return build.column(name, self.alias)
-
-    def type_of(self, name: str) -> str:
+    def column(self, name: str) -> Operand:
         types = dict(self.columns)
         if name not in types:
             hint = did_you_mean(name, types, f"Its columns are {', '.join(types)}.")
             raise JobError(f'{self.id} has no column "{name}". {hint}')
-        return types[name]
+        type_ = "NULL" if name in self.untyped else types[name]
+        return Operand(build.column(name, self.alias), type_, self.session.dialect, self.zone)
 
     def bind(self, sql: Sql) -> exp.Expr:
         """A test's SQL, in which the table's own id means the candidate."""
+        if any(column.db for column in sql.tree.find_all(exp.Column)):
+            # The text can't run as it was written if it names a column as asset.table.column.
+            sql = replace(sql, dialect="")
         return bind(sql, self.session.dialect, self.values, {self.id: self.query})
 
-    def other(self, table: str) -> exp.Expr:
-        return self.query if table == self.id else build.select_all(build.table(table))
+    def other(self, table: str) -> "Candidate":
+        """Another table as it is published, or this one again."""
+        query = self.query if table == self.id else build.select_all(build.table(table))
+        return replace(self, id=table, query=query, columns=self.session.describe(query), untyped=[])

@@ -1,10 +1,13 @@
 """`tests.json`."""
 
 import re
+from datetime import datetime, time
+from decimal import Decimal
 from fractions import Fraction
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     BeforeValidator,
     ConfigDict,
     Field,
@@ -12,7 +15,10 @@ from pydantic import (
     model_validator,
 )
 
-from airflow_metapipe.spec.base import ColumnName, Invalid, OneOrMany, Spec, TableId
+from airflow_metapipe.spec.base import ColumnName, Duration, Invalid, OneOrMany, Spec, TableId
+from airflow_metapipe.spec.patterns import portable
+
+NUMBER = r"^[-+]?(\d{1,60}(\.\d{0,60})?|\.\d{1,60})([eE][-+]?\d{1,2})?$"
 
 
 def _tolerance(value: object) -> object:
@@ -31,6 +37,42 @@ def _single_value(value: object) -> object:
     return value
 
 
+def _bound(value: object) -> object:
+    if value is not None and type(value) not in (int, float, str):
+        raise Invalid("is not a bound", 'Use a number, or text such as "2026-01-31".')
+    return value
+
+
+def _regex(pattern: str) -> str:
+    portable(pattern, "duckdb")
+    return pattern
+
+
+def as_number(value: object) -> Decimal | None:
+    """A number, or text that spells one."""
+    if type(value) in (int, float) or (isinstance(value, str) and re.match(NUMBER, value, re.ASCII)):
+        return Decimal(str(value))
+    return None
+
+
+def _is_above(low: object, high: object) -> bool:
+    readers: list[Any] = [as_number, datetime.fromisoformat, time.fromisoformat, str.__str__]
+    for read in readers:
+        try:
+            return bool(read(low) > read(high))
+        except (TypeError, ValueError):
+            continue
+    raise Invalid('is not of the same kind as "max"', "Use two numbers, or two dates.", at=("min",))
+
+
+def _check_bounds(low: object, high: object) -> None:
+    if low is None and high is None:
+        raise Invalid('needs "min" or "max"', "Add one, or both.")
+    if low is not None and high is not None and _is_above(low, high):
+        raise Invalid('is above "max", so nothing could pass', "Swap them.", at=("min",))
+
+
+Bound = Annotated[int | float | str | None, BeforeValidator(_bound)]
 Tolerance = Annotated[int | str, BeforeValidator(_tolerance)]
 Value = Annotated[Any, BeforeValidator(_single_value)]
 
@@ -40,6 +82,38 @@ def allowance(tolerance: int | str, rows: int) -> int:
     if isinstance(tolerance, int):
         return tolerance
     return int(Fraction(tolerance.rstrip("% ")) * rows / 100)
+
+
+class ValueNotNull(Spec):
+    """This and the next three judge one value, wherever it comes from."""
+
+    type: Literal["not_null"]
+
+
+class ValueAccepted(Spec):
+    type: Literal["accepted_values"]
+    values: list[Value] = Field(min_length=1, description="The values that are allowed.")
+
+
+class ValueRange(Spec):
+    type: Literal["range"]
+    min: Bound = Field(None, description="The least value that is allowed.")
+    max: Bound = Field(None, description="The greatest value that is allowed.")
+
+    @model_validator(mode="after")
+    def _has_bounds(self) -> Self:
+        _check_bounds(self.min, self.max)
+        return self
+
+
+class ValuePattern(Spec):
+    type: Literal["pattern"]
+    regex: Annotated[str, AfterValidator(_regex)] = Field(
+        description="Must be found in the value. Put it between `^` and `$` to match all of it."
+    )
+
+
+ValueRule = ValueNotNull | ValueAccepted | ValueRange | ValuePattern
 
 
 class BaseTest(Spec):
@@ -74,17 +148,24 @@ class ColumnTest(BaseTest):
         return self
 
 
-class NotNull(ColumnTest):
-    type: Literal["not_null"]
+class NotNull(ValueNotNull, ColumnTest):
+    pass
 
 
 class Unique(ColumnTest):
     type: Literal["unique"]
 
 
-class AcceptedValues(ColumnTest):
-    type: Literal["accepted_values"]
-    values: list[Value] = Field(min_length=1, description="The values that are allowed.")
+class AcceptedValues(ValueAccepted, ColumnTest):
+    pass
+
+
+class Range(ValueRange, ColumnTest):
+    pass
+
+
+class Pattern(ValuePattern, ColumnTest):
+    pass
 
 
 class Relationship(ColumnTest):
@@ -99,7 +180,57 @@ class Relationship(ColumnTest):
         return self
 
 
-Test = Annotated[NotNull | Unique | AcceptedValues | Relationship, Field(discriminator="type")]
+class Expression(BaseTest):
+    type: Literal["expression"]
+    expression: str = Field(description="A SQL condition that must be true for each row. NULL fails it.")
+
+    @property
+    def label(self) -> str:
+        return self.name or f"expression({' '.join(self.expression.split())})"
+
+
+class RowCount(BaseTest):
+    type: Literal["row_count"]
+    min: int | None = Field(None, ge=0, description="The fewest rows that are allowed.")
+    max: int | None = Field(None, ge=0, description="The most rows that are allowed.")
+
+    @model_validator(mode="after")
+    def _has_bounds(self) -> Self:
+        _check_bounds(self.min, self.max)
+        return self
+
+
+class Recency(ColumnTest):
+    type: Literal["recency"]
+    max_age: Duration = Field(description="How old the newest value may be.")
+
+    @model_validator(mode="after")
+    def _tolerates_nothing(self) -> Self:
+        if self.tolerate:
+            raise Invalid("has no meaning here", 'Remove it, or raise "max_age".', at=("tolerate",))
+        return self
+
+
+class ExclusiveRanges(BaseTest):
+    type: Literal["exclusive_ranges"]
+    lower: ColumnName = Field(description="The column where a range starts.")
+    upper: ColumnName = Field(description="The column where it ends. The next may start there.")
+    partition_by: OneOrMany[ColumnName] = Field([], description="Only rows alike in these are compared.")
+
+    @property
+    def tested_columns(self) -> list[str]:
+        return [self.lower, self.upper]
+
+
+class SqlTest(BaseTest):
+    type: Literal["sql"]
+    sql: str = Field(description="A query. Each row that it gives is a failure.")
+
+
+Test = Annotated[
+    NotNull | Unique | AcceptedValues | Relationship | Range | Pattern | Expression | RowCount | Recency | ExclusiveRanges | SqlTest,
+    Field(discriminator="type"),
+]
 
 
 class Tests(RootModel[list[Test]]):

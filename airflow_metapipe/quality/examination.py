@@ -1,0 +1,134 @@
+"""Runs rules on a candidate. All their aggregates share one scan, and no query runs twice."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from sqlglot import exp
+
+from airflow_metapipe.diagnostics import JobError, TransientError
+from airflow_metapipe.quality.candidate import Candidate
+from airflow_metapipe.quality.failures import Failures
+from airflow_metapipe.quality.samples import Sample, touches_sensitive, without_values
+from airflow_metapipe.sql.parse import Sql
+from airflow_metapipe.warehouse.protocol import QueryError
+from airflow_metapipe.warehouse.records import TestResult
+
+# PostgreSQL selects at most 1,664 values.
+_AGGREGATES_PER_SCAN = 1600
+
+
+class Verdict(NamedTuple):
+    failing_rows: int
+    #: What follows "failed" in the job's error. None if the rule holds.
+    complaint: str | None = None
+    sample: Sample | None = None
+
+
+@dataclass(frozen=True)
+class Plan:
+    decide: Callable[["Examination"], Verdict]
+    #: What `decide` will ask for. The aggregates among these join the shared scan.
+    measures: list[exp.Expr] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A test, or a clause of a contract."""
+
+    name: str
+    place: Callable[[], str]
+    only_warns: bool
+    #: The SQL in it that the user wrote.
+    written: list[Sql]
+    plan: Callable[[], Plan]
+    #: False for a rule that has queries of its own, and needs no planning before its turn.
+    may_share_scan: bool = True
+
+
+def on_rows(count: int) -> str:
+    return f" on {count:,} row{'' if count == 1 else 's'}"
+
+
+class Examination:
+    def __init__(self, candidate: Candidate, rules: list[Rule]) -> None:
+        self.candidate = candidate
+        self._plans: dict[int, Plan | JobError] = {}
+        self._known: dict[exp.Expr, Any] = {}
+        self._rules = rules
+
+    def result(self, rule: Rule) -> tuple[TestResult, str | None]:
+        """With the sentence that reports a failure."""
+        plan = self._plan(rule)
+        if isinstance(plan, JobError):
+            raise plan
+        if any(measure not in self._known for measure in _aggregates(plan)):
+            self._scan()
+        with self._blaming([rule], reads_rows=True):
+            failing, complaint, sample = plan.decide(self)
+        if complaint is None:
+            return TestResult(rule.name, "pass", failing, []), None
+        result = TestResult(rule.name, "warn" if rule.only_warns else "fail", failing, sample or [])
+        return result, f"{rule.name} failed{complaint}"
+
+    def value(self, measure: exp.Expr) -> Any:
+        """Of an aggregate of the shared scan, or of a query that gives one value."""
+        if measure not in self._known:
+            rows = self.candidate.session.fetch(measure)
+            self._known[measure] = rows[0][0] if rows else None
+        return self._known[measure]
+
+    def count(self, failures: Failures) -> int:
+        if failures.suspicion is not None and self.value(failures.suspicion) is None:
+            return 0
+        return int(self.value(failures.count))
+
+    def _plan(self, rule: Rule) -> Plan | JobError:
+        """A rule that can't be planned raises when its turn comes, so that it fails its own step."""
+        if id(rule) not in self._plans:
+            try:
+                with self._blaming([rule], reads_rows=False):
+                    self._plans[id(rule)] = plan = rule.plan()
+                    for measure in plan.measures if rule.written else ():
+                        is_query = isinstance(measure, exp.Select)
+                        self.candidate.session.describe(measure if is_query else self.candidate.rows(measure))
+            except (_Refused, TransientError):
+                raise
+            except JobError as failure:
+                self._plans[id(rule)] = failure
+        return self._plans[id(rule)]
+
+    def _scan(self) -> None:
+        plans = [(rule, self._plan(rule)) for rule in self._rules if rule.may_share_scan]
+        sharing = [(rule, _aggregates(plan)) for rule, plan in plans if isinstance(plan, Plan)]
+        wanted = list(dict.fromkeys(measure for _, measures in sharing for measure in measures))
+        rules = [rule for rule, measures in sharing if measures]
+        # The transaction ends with the first error, so the rules can't be tried one by one.
+        with self._blaming([rule for rule in rules if rule.written] or rules, reads_rows=True):
+            for start in range(0, len(wanted), _AGGREGATES_PER_SCAN):
+                part = wanted[start : start + _AGGREGATES_PER_SCAN]
+                (row,) = self.candidate.session.fetch(self.candidate.rows(*(each.copy() for each in part)))
+                self._known.update(zip(part, row, strict=True))
+
+    @contextmanager
+    def _blaming(self, rules: list[Rule], *, reads_rows: bool) -> Iterator[None]:
+        try:
+            yield
+        except TransientError:
+            raise
+        except JobError as failure:
+            cause, written = str(failure), [sql for rule in rules for sql in rule.written]
+            is_refusal = isinstance(failure, QueryError)
+            if is_refusal and reads_rows and touches_sensitive(self.candidate, written):
+                cause = without_values(cause)
+            suspects = " or ".join(f"{rule.place()}: {rule.name}" for rule in rules)
+            raise (_Refused if is_refusal else JobError)(f"{suspects} can't run: {cause}") from None
+
+
+class _Refused(JobError):
+    """The engine refused a query, which may have ended the transaction."""
+
+
+def _aggregates(plan: Plan) -> list[exp.Expr]:
+    return [measure for measure in plan.measures if not isinstance(measure, exp.Select)]

@@ -1,0 +1,106 @@
+"""A typed value in SQL, and the ways of reading it that give the same result on every warehouse."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime, time
+from zoneinfo import ZoneInfo
+
+from sqlglot import exp
+
+from airflow_metapipe.project.expectations import NUMBERS, family
+from airflow_metapipe.spec.patterns import portable
+from airflow_metapipe.spec.tests import NUMBER, as_number
+from airflow_metapipe.sql import build
+from airflow_metapipe.sql.build import call, literal
+
+TIMES = ("date", "timestamp", "timestamptz")
+_TRUTHS = {"true": True, "1": True, "false": False, "0": False}
+
+
+@dataclass(frozen=True)
+class Operand:
+    sql: exp.Expr
+    #: As DuckDB spells it.
+    type: str
+    dialect: str
+    #: In which a time without an offset is read.
+    zone: ZoneInfo
+
+    @property
+    def family(self) -> str:
+        return family(self.type)
+
+    def scalar(self) -> "Operand":
+        """JSON as the text of its value, and JSON's null as NULL."""
+        if self.family != "json":
+            return self
+        if self.dialect == "postgres":
+            text: exp.Expr = exp.JSONBExtractScalar(this=self.json(), expression=literal("{}"))
+        else:
+            text = call("json_extract_string", call("json_normalize", self.sql), literal("$"))
+        return replace(self, sql=exp.paren(text), type="VARCHAR")
+
+    def json(self) -> exp.Expr:
+        if self.dialect == "postgres":
+            return call("to_jsonb", self.sql)
+        return call("to_json", self.sql)
+
+    def text(self) -> exp.Expr:
+        value = self.scalar()
+        if value.family == "string":
+            return value.sql.copy()
+        text = build.cast(value.sql, "text")
+        # DuckDB writes 1.0 where PostgreSQL writes 1.
+        return call("regexp_replace", text, literal(r"\.0$"), literal("")) if self.family == "float" else text
+
+    def number(self) -> "Operand":
+        """Text that spells no number becomes NaN, which equals no number and lies in no range."""
+        if self.family in NUMBERS:
+            return self
+        spelled = exp.case().when(self.matches(NUMBER), build.cast(self.text(), "double"))
+        return replace(self, sql=spelled.else_(literal(float("nan"))), type="DOUBLE")
+
+    def ordered(self) -> exp.Expr:
+        """Text sorts by code point, whatever the database's collation."""
+        value = self.scalar()
+        if value.family not in ("string", "label"):
+            return value.sql.copy()
+        by_code_point = exp.Collate(this=value.text(), expression=exp.to_identifier("C", quoted=True))
+        return exp.paren(by_code_point) if self.dialect == "postgres" else value.text()
+
+    def matches(self, pattern: str) -> exp.Expr:
+        return exp.paren(exp.RegexpLike(this=self.text(), expression=literal(portable(pattern, self.dialect))))
+
+    def literal(self, written: object) -> exp.Expr | None:
+        """A value from a user's file in this type, so 1 and "1" are alike. None if it is none of this type."""
+        text = str(written).lower() if isinstance(written, bool) else str(written)
+        if self.family in NUMBERS:
+            if (number := as_number(written)) is None:
+                return None
+            if self.family == "float" or abs(number) >= 10**38:
+                return build.cast(literal(str(number)), self.type if abs(number) < 10**38 and self.family == "float" else "double")
+            return literal(number)
+        if self.family == "boolean":
+            return literal(_TRUTHS[text.lower()]) if text.lower() in _TRUTHS else None
+        try:
+            if self.family in TIMES:
+                return self.moment(datetime.fromisoformat(text))
+            return literal(time.fromisoformat(text) if self.family == "time" else text)
+        except ValueError:
+            return None
+
+    def moment(self, moment: datetime) -> exp.Expr:
+        local = moment.astimezone(self.zone) if moment.tzinfo else moment.replace(tzinfo=self.zone)
+        if self.family == "date" and local.time() == time():
+            return literal(local.date())
+        return literal(local if self.family == "timestamptz" else local.replace(tzinfo=None))
+
+
+def comparable(left: Operand, right: Operand) -> tuple[exp.Expr, exp.Expr]:
+    """Both in one type. Whole numbers meet text as text, so the code "007" is not the id 7."""
+    left, right = left.scalar(), right.scalar()
+    families = {left.family, right.family}
+    if len(families) == 1 or families <= set(NUMBERS) or families <= set(TIMES):
+        return left.sql, right.sql
+    if families & {"decimal", "float"}:
+        return left.number().sql, right.number().sql
+    return left.text(), right.text()
