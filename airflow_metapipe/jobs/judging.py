@@ -50,7 +50,7 @@ def judge(work: Work, table: Table, session: Session, publication: Publication) 
 
 
 def _enforce(work: Work, examination: Examination, rules: list[Rule]) -> None:
-    job, failures = work.job, []
+    job, failures = work.job, list[str]()
     is_contract = job.step == "contract"
     for rule in rules:
         result, sentence = examination.result(rule)
@@ -90,7 +90,9 @@ def _is_ready(work: Work, is_built: Callable[[str], bool], rule: str, reads: lis
         return True
     nodes = load_project(work.workspace.tree.root).nodes
     if awaited := set(missing) & set(nodes[own].needs):
-        raise JobError(f"{rule} reads {min(awaited)}, which has not been built yet. Run `metapipe run +{own}`.")
+        raise JobError(
+            f"{rule} reads {min(awaited)}, which has not been built yet. Run `metapipe run +{own}`."
+        )
     reason = "is built after this table" if missing[0] in nodes else "is no table of the repository"
     work.context.warn(f"{rule} didn't run: {missing[0]} {reason}.")
     return False

@@ -48,7 +48,9 @@ def read_contract(files: NodeFiles, names: list[str]) -> Contract:
                 sql = files.noted(_query(files, terms, clause, path), is_test=True)
             except BrokenDefinition as broken:
                 fault = broken.diagnostics[0]
-                files.diagnostics.append(not_enforced(path, clause.line, f"a query that {fault.message}", fault.hint))
+                files.diagnostics.append(
+                    not_enforced(path, clause.line, f"a query that {fault.message}", fault.hint)
+                )
                 continue
         reads = files.references[noted:]
         files.references[noted:] = [Reference(r.table, "contract", path, clause.line) for r in reads]

@@ -84,7 +84,9 @@ class ClauseWriter:
             if limit := _FLOAT_LIMITS[value]:
                 self.add("within", columns, at, [f"-{limit}", limit], name=name)
         elif option == "format" and logical != "string":
-            self.skip(at, name, 'A stored date or time has no format. To read one, set "format" in "columns".')
+            self.skip(
+                at, name, 'A stored date or time has no format. To read one, set "format" in "columns".'
+            )
         elif not (option == "timezone" and logical == "timestamp"):
             self.skip(at, name, _USE_SQL)
 
@@ -129,7 +131,9 @@ class ClauseWriter:
 
         return _PLACEHOLDER.sub(quoted, text)
 
-    def _has_usable_arguments(self, kind: str, given: dict[str, Any], columns: list[str], at: Pointer) -> bool:
+    def _has_usable_arguments(
+        self, kind: str, given: dict[str, Any], columns: list[str], at: Pointer
+    ) -> bool:
         known = _ARGUMENTS.get(kind, set())
         lists = [value for name, value in given.items() if name != "pattern"]
         if unknown := given.keys() - known:
@@ -144,7 +148,9 @@ class ClauseWriter:
         elif kind == "invalidValues" and not given:
             self.skip(at, f"{kind} with no arguments", "Give it validValues or a pattern.")
         else:
-            return "pattern" not in given or self._is_portable(given["pattern"], (*at, "arguments", "pattern"))
+            return "pattern" not in given or self._is_portable(
+                given["pattern"], (*at, "arguments", "pattern")
+            )
         return False
 
     def _is_portable(self, pattern: object, at: Pointer) -> bool:

@@ -2,7 +2,12 @@
 
 from typing import Any
 
-from open_data_contract_standard.model import OpenDataContractStandard, Relationship, SchemaObject, SchemaProperty
+from open_data_contract_standard.model import (
+    OpenDataContractStandard,
+    Relationship,
+    SchemaObject,
+    SchemaProperty,
+)
 
 from airflow_metapipe.project.contract_clauses import ClauseWriter, column_of
 from airflow_metapipe.project.contract_standard import read_standard
@@ -39,7 +44,9 @@ class _Reader(ClauseWriter):
 
     def read(self) -> Terms:
         if self.contract.slaProperties:
-            self.skip(("slaProperties",), "slaProperties", "A recency test or a stale alert can watch its age.")
+            self.skip(
+                ("slaProperties",), "slaProperties", "A recency test or a stale alert can watch its age."
+            )
         named = [each for each in self.objects if self._is_named_like_table(each.name)]
         physical = [each for each in self.objects if self._is_named_like_table(each.physicalName)]
         if not (matches := named or physical or (self.objects if len(self.objects) == 1 else [])):

@@ -18,7 +18,11 @@ OPERATORS = (
     *("mustBe", "mustNotBe", "mustBeGreaterThan", "mustBeGreaterOrEqualTo"),
     *("mustBeLessThan", "mustBeLessOrEqualTo", "mustBeBetween", "mustNotBeBetween"),
 )
-_METRICS_OF_3_0 = {"duplicateCount": "duplicateValues", "validValues": "invalidValues", "rowCount": "rowCount"}
+_METRICS_OF_3_0 = {
+    "duplicateCount": "duplicateValues",
+    "validValues": "invalidValues",
+    "rowCount": "rowCount",
+}
 _METRICS_OF_3_0 |= {"nullCheck": "nullValues", "nullValues": "nullValues"}
 _MAX_PROBLEMS = 20
 
@@ -47,7 +51,9 @@ def read_standard(file: JsonFile) -> OpenDataContractStandard:
 
 @cache
 def _validator() -> Draft201909Validator:
-    return Draft201909Validator(json.loads((files("open_data_contract_standard") / "schema.json").read_bytes()))
+    return Draft201909Validator(
+        json.loads((files("open_data_contract_standard") / "schema.json").read_bytes())
+    )
 
 
 def _explain(file: JsonFile, failure: ValidationError) -> Iterator[Diagnostic]:
@@ -69,7 +75,10 @@ def _explain(file: JsonFile, failure: ValidationError) -> Iterator[Diagnostic]:
         message = f"{what} must be of the type {wanted}"
         hint = "Put it in quotes." if wanted == "string" else hint
     elif rule == "oneOf" and "mustBe" in wanted[0].get("required", ()):
-        message, hint = "a quality rule needs one operator, with a number", f"Use one of {', '.join(OPERATORS)}."
+        message, hint = (
+            "a quality rule needs one operator, with a number",
+            f"Use one of {', '.join(OPERATORS)}.",
+        )
     else:
         message = f"in {what}, {failure.message if len(failure.message) < 200 else 'a value is not allowed'}"
     yield file.error("invalid-contract", at, message, hint)

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
-
 from zoneinfo import ZoneInfo
 
 from sqlglot import exp

@@ -33,7 +33,9 @@ def _is_no_multiple(value: Operand, step: object) -> exp.Expr:
         return (value.sql % divisor).neq(0)
     # A float holds 0.3 only nearly. NaN gives NaN here, which is above every number.
     times = exp.paren(exp.Div(this=build.cast(value.sql, "double"), expression=divisor, typed=True))
-    slack = call("least", call("abs", times) * literal(1e-6 if value.type == "FLOAT" else 1e-14), literal(0.5))
+    slack = call(
+        "least", call("abs", times) * literal(1e-6 if value.type == "FLOAT" else 1e-14), literal(0.5)
+    )
     return call("abs", times - call("round", times)) > slack
 
 
@@ -80,17 +82,28 @@ def rule_for_promise(promise: Promise, path: str, candidate: Candidate) -> Rule:
     clause, sql = promise.clause, promise.sql
     plan = partial(_query, clause, sql, candidate) if sql else partial(_clause, clause, candidate)
     shares_scan = not sql and (clause.kind != "relationship")
-    return Rule(clause.label, lambda: f"{path}:{clause.line}", clause.only_warns, [sql] if sql else [], plan, shares_scan)
+    return Rule(
+        clause.label,
+        lambda: f"{path}:{clause.line}",
+        clause.only_warns,
+        [sql] if sql else [],
+        plan,
+        shares_scan,
+    )
 
 
 def is_met(expected: Expectation, candidate: Candidate) -> bool:
-    return expected.column in dict(candidate.columns) and expected.admits(candidate.column(expected.column).type)
+    return expected.column in dict(candidate.columns) and expected.admits(
+        candidate.column(expected.column).type
+    )
 
 
 def _property(expected: Expectation, candidate: Candidate) -> Plan:
     if not is_met(expected, candidate):
         try:
-            complaint = f'{expected.mismatch(candidate.column(expected.column).type)}. Set its type in "columns"'
+            complaint = (
+                f'{expected.mismatch(candidate.column(expected.column).type)}. Set its type in "columns"'
+            )
         except JobError as missing:
             complaint = str(missing).rstrip(".")
         total = build.count()
@@ -118,7 +131,10 @@ def _clause(clause: Clause, candidate: Candidate) -> Plan:
         return _counted(clause, candidate, [failures.repeated(candidate, everything, names)])
     if clause.kind == "primaryKey":
         incomplete = exp.or_(*(is_missing(candidate.column(name)) for name in names))
-        found = [failures.rows_where(candidate, everything, incomplete), failures.repeated(candidate, everything, names)]
+        found = [
+            failures.rows_where(candidate, everything, incomplete),
+            failures.repeated(candidate, everything, names),
+        ]
         return _counted(clause, candidate, found)
     value = candidate.column(names[0])
     value = replace(value, zone=ZoneInfo(clause.timezone)) if clause.timezone else value

@@ -61,12 +61,16 @@ def _repeats_an_id(candidate: Candidate, tested: exp.Expr, key: exp.Expr) -> exp
     """Ids are dense, so 32 neighbours share one group as its bits. A repeat leaves fewer bits than rows."""
     position = build.cast(exp.paren(exp.BitwiseAnd(this=key.copy(), expression=literal(31))), "integer")
     bits = call("bit_or", exp.BitwiseLeftShift(this=build.cast(literal(1), "bigint"), expression=position))
-    counted = call("bit_count", build.cast(bits, "bit(64)") if candidate.session.dialect == "postgres" else bits)
+    counted = call(
+        "bit_count", build.cast(bits, "bit(64)") if candidate.session.dialect == "postgres" else bits
+    )
     block = exp.BitwiseRightShift(this=key.copy(), expression=literal(5))
     return candidate.rows(literal(1)).where(tested).group_by(block).having(counted < build.count())
 
 
-def orphans(candidate: Candidate, scope: exp.Expr, names: list[str], table: str, targets: list[str]) -> Failures:
+def orphans(
+    candidate: Candidate, scope: exp.Expr, names: list[str], table: str, targets: list[str]
+) -> Failures:
     other, values = candidate.other(table), [candidate.column(name) for name in names]
     parents = [replace(other.column(target), sql=column(target, _OTHER)) for target in targets]
     has_parent = _exists(other.query, [comparable(*pair) for pair in zip(parents, values, strict=True)])
@@ -83,7 +87,9 @@ def overlapping(candidate: Candidate, scope: exp.Expr, bounds: list[str], partit
 
     def over(function: exp.Expr, **frame: object) -> exp.Expr:
         spec = exp.WindowSpec(kind="ROWS", **frame) if frame else None
-        return exp.Window(this=function, partition_by=alike, order=exp.Order(expressions=order), spec=spec).copy()
+        return exp.Window(
+            this=function, partition_by=alike, order=exp.Order(expressions=order), spec=spec
+        ).copy()
 
     def earlier(function: exp.Expr) -> exp.Expr:
         return over(function, start="UNBOUNDED", start_side="PRECEDING", end=literal(1), end_side="PRECEDING")

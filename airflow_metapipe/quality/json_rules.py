@@ -28,7 +28,9 @@ def repeats_items(value: Operand) -> exp.Expr:
         counted = exp.Count(this=exp.Distinct(expressions=[build.column("_item")]))
         distinct = _over(counted, "jsonb_array_elements", value)
     else:
-        distinct = call("list_unique", call("json_extract", call("json_normalize", value.json()), literal("$[*]")))
+        distinct = call(
+            "list_unique", call("json_extract", call("json_normalize", value.json()), literal("$[*]"))
+        )
     return _for("array", value, distinct) < item_count(value)
 
 

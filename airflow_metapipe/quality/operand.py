@@ -68,17 +68,19 @@ class Operand:
         return exp.paren(by_code_point) if self.dialect == "postgres" else value.text()
 
     def matches(self, pattern: str) -> exp.Expr:
-        return exp.paren(exp.RegexpLike(this=self.text(), expression=literal(portable(pattern, self.dialect))))
+        return exp.paren(
+            exp.RegexpLike(this=self.text(), expression=literal(portable(pattern, self.dialect)))
+        )
 
     def literal(self, written: object) -> exp.Expr | None:
-        """A value from a user's file in this type, so 1 and "1" are alike. None if it is none of this type."""
+        """A value from a user's file in this type, so that 1 and "1" are alike. None if it can't be."""
         text = str(written).lower() if isinstance(written, bool) else str(written)
         if self.family in NUMBERS:
             if (number := as_number(written)) is None:
                 return None
-            if self.family == "float" or abs(number) >= 10**38:
-                return build.cast(literal(str(number)), self.type if abs(number) < 10**38 and self.family == "float" else "double")
-            return literal(number)
+            if abs(number) >= 10**38:
+                return build.cast(literal(str(number)), "double")
+            return build.cast(literal(str(number)), self.type) if self.family == "float" else literal(number)
         if self.family == "boolean":
             return literal(_TRUTHS[text.lower()]) if text.lower() in _TRUTHS else None
         try:

@@ -22,7 +22,10 @@ def sample(candidate: Candidate, rows: exp.Select, source: Sql | None = None) ->
     names = [name for name, _ in columns]
     hidden = masked_outputs(candidate, source, names) if source else candidate.sensitive_in(candidate.id)
     return [
-        {name: MASK if name in hidden else _shortened(value) for name, value in to_object(columns, row).items()}
+        {
+            name: MASK if name in hidden else _shortened(value)
+            for name, value in to_object(columns, row).items()
+        }
         for row in candidate.session.fetch(rows.limit(SAMPLE_ROWS))
     ]
 

@@ -19,7 +19,9 @@ from airflow_metapipe.sql import build
 
 def rule_for_test(check: Check, candidate: Candidate) -> Rule:
     test, written = check.settings, [sql for sql in (check.where, check.sql) if sql]
-    return Rule(test.label, lambda: check.place, test.severity == "warn", written, lambda: _plan(check, candidate))
+    return Rule(
+        test.label, lambda: check.place, test.severity == "warn", written, lambda: _plan(check, candidate)
+    )
 
 
 def _plan(check: Check, candidate: Candidate) -> Plan:
@@ -51,7 +53,9 @@ def _failures(test: tests.Test, check: Check, candidate: Candidate, scope: exp.E
     if isinstance(test, tests.ExclusiveRanges):
         return failures.overlapping(candidate, scope, names, test.partition_by)
     if isinstance(test, tests.ValueRule):
-        return failures.rows_where(candidate, scope, exp.or_(*(breaks(test, candidate.column(n)) for n in names)))
+        return failures.rows_where(
+            candidate, scope, exp.or_(*(breaks(test, candidate.column(n)) for n in names))
+        )
     assert check.sql
     written = candidate.bind(check.sql)
     if isinstance(test, tests.SqlTest):

@@ -17,7 +17,10 @@ _OPERATORS: dict[str, tuple[Callable[..., bool], str]] = {
     "mustBeLessThan": (operator.lt, "must be below {}"),
     "mustBeLessOrEqualTo": (operator.le, "must be at most {}"),
     "mustBeBetween": (lambda value, low, high: low < value < high, "must be above {} and below {}"),
-    "mustNotBeBetween": (lambda value, low, high: not low < value < high, "must be at most {} or at least {}"),
+    "mustNotBeBetween": (
+        lambda value, low, high: not low < value < high,
+        "must be at most {} or at least {}",
+    ),
 }
 
 

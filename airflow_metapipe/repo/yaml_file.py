@@ -34,7 +34,9 @@ def parse_yaml(path: str, text: str) -> JsonFile:
         mark, cause = getattr(failure, "problem_mark", None), getattr(failure, "problem", None)
         message = f"is not valid YAML: {cause or 'it holds a control character'}"
         hint = "Indent with spaces, and quote text that holds a colon or starts with a sign."
-        raise BrokenDefinition(error("yaml-syntax", path, mark.line + 1 if mark else 1, message, hint)) from None
+        raise BrokenDefinition(
+            error("yaml-syntax", path, mark.line + 1 if mark else 1, message, hint)
+        ) from None
     value = reader.value(root, ()) if root else None
     if isinstance(value, dict):
         value.pop("$schema", None)
@@ -86,7 +88,9 @@ class _Reader:
     def _check_size(self, part: Any, depth: int) -> None:
         self.count += 1
         if self.count > MAX_VALUES or depth > MAX_NESTING:
-            message = f"holds more than {MAX_VALUES:,} values or {MAX_NESTING} levels, with its aliases written out"
+            message = (
+                f"holds more than {MAX_VALUES:,} values or {MAX_NESTING} levels, with its aliases written out"
+            )
             raise self._refusal("yaml-syntax", part, message, "Remove aliases that repeat other aliases.")
 
     def _refusal(self, code: str, part: Any, message: str, hint: str) -> BrokenDefinition:
@@ -94,6 +98,19 @@ class _Reader:
 
 
 def _plain(text: str) -> Any:
-    if text.lower() in _WORDS:
+    if text.lower() in _WORDS and text in (text.lower(), text.title(), text.upper()):
         return _WORDS[text.lower()]
     return int(text) if _INTEGER.fullmatch(text) else float(text) if _FLOAT.fullmatch(text) else text
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+# So that text such as 1e3, which is a number since YAML 1.2, is quoted.
+_Dumper.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(f"(?:{_FLOAT.pattern})$"), None)
+
+
+def to_yaml(value: Any) -> str:
+    return yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=110)

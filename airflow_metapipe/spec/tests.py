@@ -228,7 +228,17 @@ class SqlTest(BaseTest):
 
 
 Test = Annotated[
-    NotNull | Unique | AcceptedValues | Relationship | Range | Pattern | Expression | RowCount | Recency | ExclusiveRanges | SqlTest,
+    NotNull
+    | Unique
+    | AcceptedValues
+    | Relationship
+    | Range
+    | Pattern
+    | Expression
+    | RowCount
+    | Recency
+    | ExclusiveRanges
+    | SqlTest,
     Field(discriminator="type"),
 ]
 
