@@ -71,7 +71,7 @@ class ClauseWriter:
                 TypeAdapter(TimeZone).validate_python(value)
             except ValidationError:
                 self._refuse(at, f'"{value}" is not a time zone', 'Use an IANA name, such as "Etc/UTC".')
-        elif option == "pattern":
+        elif option == "pattern" and logical == "string":
             if self._is_portable(value, at):
                 self.add(option, columns, at, value)
         elif option == "format" and logical == "string" and value in _STRING_FORMATS:

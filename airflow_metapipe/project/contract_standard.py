@@ -51,9 +51,12 @@ def read_standard(file: JsonFile) -> OpenDataContractStandard:
 
 @cache
 def _validator() -> Draft201909Validator:
-    return Draft201909Validator(
-        json.loads((files("open_data_contract_standard") / "schema.json").read_bytes())
-    )
+    schema = json.loads((files("open_data_contract_standard") / "schema.json").read_bytes())
+    # As shipped, the schema takes a property with no logicalType, which is optional, for a map.
+    for case in schema["$defs"]["SchemaBaseProperty"]["allOf"]:
+        if case.get("then", {}).get("required") == ["map"]:
+            case["if"]["required"] = ["logicalType"]
+    return Draft201909Validator(schema)
 
 
 def _explain(file: JsonFile, failure: ValidationError) -> Iterator[Diagnostic]:

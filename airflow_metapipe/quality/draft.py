@@ -12,7 +12,9 @@ from airflow_metapipe.warehouse.protocol import Column
 
 Element = dict[str, Any]
 
-_LOGICAL_TYPES = {name: name for name in ("string", "integer", "boolean", "date", "time", "timestamp", "array", "object")}
+_LOGICAL_TYPES = {
+    name: name for name in ("string", "integer", "boolean", "date", "time", "timestamp", "array", "object")
+}
 _LOGICAL_TYPES |= {"label": "string", "decimal": "number", "float": "number", "timestamptz": "timestamp"}
 # What the standard lets a reference hold.
 _REFERENCE = re.compile(r"[A-Za-z_][\w-]*(\.[A-Za-z_][\w-]*)+", re.ASCII)
@@ -23,7 +25,10 @@ class Draft:
         self.node, self.table = node, table
         self.types = {name: "NULL" if name in untyped else type_ for name, type_ in columns}
         self.properties = {name: self._property(name) for name in self.types}
-        self.object: Element = {"name": node.id.partition(".")[2], "properties": list(self.properties.values())}
+        self.object: Element = {
+            "name": node.id.partition(".")[2],
+            "properties": list(self.properties.values()),
+        }
         #: The tests that a contract has no words for.
         self.left_out = [check for check in table.checks.tests if not self._add(check)]
 
@@ -38,7 +43,8 @@ class Draft:
             "status": "draft",
             "description": node.description and {"purpose": node.description},
             "tags": node.tags,
-            "team": node.owners and {"members": [{"username": name, "role": "owner"} for name in node.owners]},
+            "team": node.owners
+            and {"members": [{"username": name, "role": "owner"} for name in node.owners]},
             "schema": [self.object],
         }
         return {name: value for name, value in whole.items() if value}
@@ -81,13 +87,16 @@ class Draft:
             case tests.Relationship() if is_strict:
                 return self._add_relationship(test)
             case tests.RowCount() if not test.tolerate:
-                for operator, limit in (("mustBeGreaterOrEqualTo", test.min), ("mustBeLessOrEqualTo", test.max)):
+                for operator, limit in (
+                    ("mustBeGreaterOrEqualTo", test.min),
+                    ("mustBeLessOrEqualTo", test.max),
+                ):
                     if limit is not None:
                         _add_rule([self.object], test, {operator: limit}, metric="rowCount")
             case tests.Expression() | tests.SqlTest() if check.sql and isinstance(test.tolerate, int):
                 rows = f"({check.sql.text}) as failures"
                 if isinstance(test, tests.Expression):
-                    rows = f'{{object}} where ({check.sql.text}) is not true'
+                    rows = f"{{object}} where ({check.sql.text}) is not true"
                 _add_rule([self.object], test, type="sql", query=f"select count(*) from {rows}")
             case _:
                 return False
@@ -95,7 +104,9 @@ class Draft:
 
     def _add_bounds(self, test: tests.Range, name: str) -> bool:
         kind, element = family(self.types[name]), self.properties[name]
-        bounds = {key: bound for key, bound in (("minimum", test.min), ("maximum", test.max)) if bound is not None}
+        bounds = {
+            key: bound for key, bound in (("minimum", test.min), ("maximum", test.max)) if bound is not None
+        }
         if kind in NUMBERS:
             fits = not any(isinstance(bound, str) for bound in bounds.values())
         else:

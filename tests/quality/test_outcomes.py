@@ -28,7 +28,9 @@ def test_tolerance_and_severity_decide_the_status(repo):
         {"tolerate": "20%"},
         {"tolerate": "20%", "where": "n < 9", "severity": "warn"},
     ]
-    job = repo.model("m.t", "select range as n from range(10)", [test | each for each in options]).build()["m.t"]
+    job = repo.model("m.t", "select range as n from range(10)", [test | each for each in options]).build()[
+        "m.t"
+    ]
     assert [(t["status"], t["failing_rows"]) for t in job["tests"]] == [("pass", 2), ("warn", 2)] * 2
     assert job["warnings"][0] == "few small ones failed on 2 rows"
 
@@ -52,7 +54,9 @@ def test_row_level_tests_and_the_contract_share_one_scan(repo, monkeypatch):
     contract["schema"] = [{"name": "t", "properties": [{"name": "email", "required": True}]}]
     repo.csv("s.t", PEOPLE, tests).write({"integrations/s/t/contract.json": contract})
     queries, fetch = [], Engine.fetch
-    monkeypatch.setattr(Engine, "fetch", lambda self, query: queries.append(query.sql()) or fetch(self, query))
+    monkeypatch.setattr(
+        Engine, "fetch", lambda self, query: queries.append(query.sql()) or fetch(self, query)
+    )
     repo.build()
     (scan,) = [query for query in queries if 'AS "t"' in query]
     assert scan.count("COUNT(*)") == 5
@@ -87,7 +91,12 @@ def test_sensitive_values_reach_no_sample(any_repo):
         "select email, count(*) as n from s.t group by 1",
     ]
     tests = [{"type": "sql", "sql": sql, "severity": "warn"} for sql in queries]
-    any_repo.csv("s.t", PEOPLE, [{"type": "range", "column": "id", "min": 2, "severity": "warn"}, *tests], columns=SENSITIVE)
+    any_repo.csv(
+        "s.t",
+        PEOPLE,
+        [{"type": "range", "column": "id", "min": 2, "severity": "warn"}, *tests],
+        columns=SENSITIVE,
+    )
     jobs = any_repo.model("m.other", "select 1 as id", tests).build()
     assert "example.com" not in json.dumps(jobs).lower()
     samples = [test["sample"][0] for test in jobs["s.t"]["tests"]]

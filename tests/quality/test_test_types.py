@@ -51,7 +51,15 @@ def test_each_type_passes_fails_and_meets_null(any_repo):
         (on("bad", "unique", where="good < 3"), 0),
         (on("empty", "not_null", where="good = 1 or good = 2"), 1),
         (on("bad", "relationship", to="m.t", to_column="good"), 2),
-        ({"type": "relationship", "columns": ["good", "bad"], "to": "shop.parents", "to_column": ["id", "other"]}, 2),
+        (
+            {
+                "type": "relationship",
+                "columns": ["good", "bad"],
+                "to": "shop.parents",
+                "to_column": ["id", "other"],
+            },
+            2,
+        ),
     ]
     counts(any_repo, rows, cases)
 
@@ -60,7 +68,9 @@ def test_repeated_ids_are_found_wherever_they_lie(any_repo):
     ids = [-(2**63) + 1, -33, -32, -1, 0, 31, 32, 63, 64, 2**63 - 1]
     rows = ", ".join(f"(cast({id_} as bigint), {at})" for at, id_ in enumerate(ids + ids))
     cases = [(on("id", "unique", where=f"n < 10 or n = {10 + at}"), 2) for at in range(10)]
-    counts(any_repo, f"select * from (values {rows}) v(id, n)", [*cases, (on("id", "unique", where="n < 10"), 0)])
+    counts(
+        any_repo, f"select * from (values {rows}) v(id, n)", [*cases, (on("id", "unique", where="n < 10"), 0)]
+    )
 
 
 def test_recency_looks_at_the_newest_value_in_the_repositorys_zone(any_repo):
@@ -69,7 +79,11 @@ def test_recency_looks_at_the_newest_value_in_the_repositorys_zone(any_repo):
     local = (moment + timedelta(hours=9)).replace(tzinfo=None)
     rows = f"""select timestamptz '{moment}' as zoned, timestamp '{local}' as plain, date '{local.date()}' as d,
         cast(null as timestamp) as empty union all select null, timestamp '2001-01-01', null, null"""
-    cases = [(on(name, "recency", max_age=age), n) for name in ("zoned", "plain") for age, n in (("3h", 0), ("1h", 1))]
+    cases = [
+        (on(name, "recency", max_age=age), n)
+        for name in ("zoned", "plain")
+        for age, n in (("3h", 0), ("1h", 1))
+    ]
     cases += [(on("d", "recency", max_age="3h"), 0), (on("empty", "recency", max_age="9d"), 1)]
     cases += [(on("zoned", "range", min=str(local), max=str(local)), 0)]
     cases += [(on("plain", "range", min=str(moment), max=str(moment)), 1)]
@@ -153,7 +167,11 @@ def test_patterns_mean_the_same_on_each_warehouse(any_repo):
 
 
 def test_a_column_that_is_still_empty_has_no_type_to_clash_with(any_repo):
-    tests = [on("day", "range", min="2026-01-01"), on("day", "range", min=0), on("day", "relationship", to="s.t", to_column="id")]
+    tests = [
+        on("day", "range", min="2026-01-01"),
+        on("day", "range", min=0),
+        on("day", "relationship", to="s.t", to_column="id"),
+    ]
     any_repo.csv("s.t", "id,day\n1,\n", tests)
     assert [test["status"] for test in any_repo.build()["s.t"]["tests"]] == ["pass"] * 3
 
