@@ -42,7 +42,8 @@ TESTS = [
 TABLES = """
 create schema raw;
 create table raw.customers as select i as id from generate_series(1, 100000) s(i);
-create table raw.orders as select cast(i as bigint) as id, cast(1 + cast(i as bigint) * 7919 % 100000 as int) as customer_id,
+create table raw.orders as select cast(i as bigint) as id,
+    cast(1 + cast(i as bigint) * 7919 % 100000 as int) as customer_id,
     case i % 3 when 0 then 'open' when 1 then 'paid' else 'sent' end as status,
     case i % 2 when 0 then 'web' else 'shop' end as channel, 'ABC-' || i % 50000 as sku,
     cast(1 + i % 99900 / 100.0 as decimal(10, 2)) as amount, cast(1 + i % 20 as int) as quantity,
@@ -51,10 +52,10 @@ from generate_series(1, {rows}) s(i)
 """
 FAULTS = """insert into raw.orders values (1, -1, 'paid', 'fax', 'abc', -1, 0, '2019-01-01', '2018-01-01'),
     (null, null, null, null, null, null, null, null, null), (-1, 1, 'lost', 'web', 'ABC-1', 1, 1, null, null)"""
-WHERE = "{% test failing(model, condition) %}select 1 as failure from {{ model }} where {{ condition }}{% endtest %}"
-NOT_EMPTY = (
-    "{% test not_empty(model) %}select 1 as failure where not exists (select 1 from {{ model }}){% endtest %}"
-)
+MACROS = """
+{% test failing(model, condition) %}select 1 as failure from {{ model }} where {{ condition }}{% endtest %}
+{% test not_empty(model) %}select 1 as failure where not exists (select 1 from {{ model }}){% endtest %}
+"""
 
 
 def as_dbt_test(test: dict, name: str, warehouse: str) -> dict:
@@ -92,7 +93,7 @@ def write_projects(folder: Path, warehouse: str, profile: dict) -> None:
         {
             "dbt_project.yml": {"name": "bench", "profile": "bench"},
             "profiles.yml": {"bench": {"target": "only", "outputs": {"only": profile}}},
-            "macros/tests.sql": WHERE + NOT_EMPTY,
+            "macros/tests.sql": MACROS,
             "models/sources.yml": {"sources": [{"name": "raw", "tables": tables}]},
         }
     )
