@@ -1,0 +1,1 @@
+"""Turns a compiled dbt project into asset folders."""

@@ -1,0 +1,44 @@
+"""The tables of an import before they are written, and what the user is told about them."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from airflow_metapipe.importers.dbt.manifest import Node
+
+
+class Unportable(Exception):
+    """It can't be carried over. The message says why, and what to do."""
+
+
+class Note(Struct, frozen=True):
+    #: As dbt names it.
+    subject: str
+    message: str
+
+
+class Draft(Struct):
+    id: str
+    node: Node
+    settings: dict[str, Any] = {}
+    metadata: dict[str, Any] = {}
+    tests: list[dict[str, Any]] = []
+    #: By their paths from the table's folder.
+    files: dict[str, bytes] = {}
+    #: Those that it certainly has, and whether they are all.
+    columns: list[str] = []
+    has_only_these: bool = False
+    #: Why it is set aside, outside the repository's assets.
+    obstacle: str | None = None
+
+    @property
+    def asset(self) -> str:
+        return self.id.partition(".")[0]
+
+    @property
+    def is_seed(self) -> bool:
+        return self.node.resource_type == "seed"
+
+    @property
+    def folder(self) -> str:
+        return f"{'integrations' if self.is_seed else 'models'}/{self.id.replace('.', '/')}"

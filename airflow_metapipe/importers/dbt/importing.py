@@ -1,0 +1,87 @@
+"""One import, from the manifest to the files and the report."""
+
+from pathlib import Path
+
+from msgspec import Struct
+from sqlglot.dialects.dialect import Dialect
+
+from airflow_metapipe.diagnostics import MetapipeError
+from airflow_metapipe.importers.dbt.conversion import Converter
+from airflow_metapipe.importers.dbt.destination import MARK, Destination
+from airflow_metapipe.importers.dbt.drafts import Draft, Note
+from airflow_metapipe.importers.dbt.manifest import read_project
+from airflow_metapipe.importers.dbt.naming import Names, free_name, relation_of
+from airflow_metapipe.importers.dbt.rewriting import Rewriter
+from airflow_metapipe.repo.layout import ORCHESTRATIONS
+from airflow_metapipe.spec.names import to_id
+
+SET_ASIDE = "dbt_unfinished"
+_SQLGLOT_NAMES = {"sqlserver": "tsql", "synapse": "tsql", "glue": "spark", "starburst": "trino"}
+_NEAREST_DIALECT = {"postgres": "postgres", "redshift": "postgres", "trino": "trino", "athena": "trino"}
+
+
+class Report(Struct):
+    repo: str
+    orchestration: str | None = None
+    #: The ids of the tables that were written, and of those that were there from an earlier import.
+    imported: list[str] = []
+    kept: list[str] = []
+    tests: int = 0
+    #: New ids, by dbt's `schema.table`.
+    renamed: dict[str, str] = {}
+    #: Those added to metapipe.json.
+    external_schemas: list[str] = []
+    set_aside: list[Note] = []
+    notes: list[Note] = []
+
+
+def import_dbt(path: Path, root: Path) -> Report:
+    project = read_project(path)
+    adapter = project.manifest.metadata.adapter_type or "duckdb"
+    written_in = _SQLGLOT_NAMES.get(adapter, adapter)
+    if Dialect.get(written_in) is None:
+        raise MetapipeError(f"The project is compiled for {adapter}, whose SQL can't be read.")
+    destination = Destination(root, project.name, _NEAREST_DIALECT.get(written_in, "duckdb"))
+    foreign = destination.foreign_assets()
+    names = Names(project, {*foreign, *map(to_id, destination.external_schemas)})
+    if not names.ids:
+        raise MetapipeError(f"The project {project.name} has no models, seeds or snapshots.")
+    converter = Converter(project, names, Rewriter(names, written_in, destination.dialect))
+    converter.convert()
+    report = Report(str(root), notes=list(dict.fromkeys(converter.notes)))
+    if written_in != destination.dialect:
+        message = f"Its SQL is translated from {adapter} to {destination.dialect}. Compare the results."
+        report.notes.insert(0, Note(project.name, message))
+    for schema in sorted(converter.external_schemas & foreign):
+        report.notes.append(Note(schema, "This source is now read from the repository's asset of that name."))
+    report.external_schemas = destination.write_root(converter.external_schemas - foreign)
+    mark = {"properties": {MARK: project.name}}
+    for draft in converter.drafts.values():
+        _write_table(draft, destination, mark, report)
+        old = ".".join(relation_of(draft.node)[1:])
+        if names.ids[draft.node.unique_id] == draft.id != old and draft.node.materialized != "ephemeral":
+            report.renamed[old] = draft.id
+    if assets := sorted({table.partition(".")[0] for table in (*report.imported, *report.kept)}):
+        report.orchestration = free_name(project.name, destination.foreign_names(ORCHESTRATIONS), "_dbt")
+        files = {
+            "metadata.json": {"description": f"Builds and tests all of {project.name}.", **mark},
+            "settings.json": {"nodes": [{"select": asset} for asset in assets]},
+        }
+        destination.write_folder(f"{ORCHESTRATIONS}/{report.orchestration}", files)
+    return report
+
+
+def _write_table(draft: Draft, destination: Destination, mark: object, report: Report) -> None:
+    files = {"metadata.json": draft.metadata, "settings.json": draft.settings, **draft.files}
+    files |= {"tests.json": draft.tests} if draft.tests else {}
+    if draft.obstacle and not (destination.root / draft.folder).exists():
+        destination.write_folder(f"{SET_ASIDE}/{draft.folder}", files)
+        report.set_aside.append(Note(draft.id, draft.obstacle))
+        return
+    asset = {"metadata.json": mark, "settings.json": {"type": "files" if draft.is_seed else "sql"}}
+    destination.write_folder(draft.folder.rpartition("/")[0], asset)
+    if destination.write_folder(draft.folder, files):
+        report.imported.append(draft.id)
+        report.tests += len(draft.tests)
+    else:
+        report.kept.append(draft.id)

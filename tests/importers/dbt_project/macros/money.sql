@@ -1,0 +1,5 @@
+{% macro dollars(cents) %}{{ cents }} / 100{% endmacro %}
+
+{% test positive(model, column_name) %}
+select * from {{ model }} where {{ column_name }} <= 0
+{% endtest %}

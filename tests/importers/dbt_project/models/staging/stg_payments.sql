@@ -1,0 +1,2 @@
+{{ config(materialized='ephemeral') }}
+select order_id, payment_method, {{ dollars('amount') }} as amount from {{ ref('raw_payments') }}

@@ -1,0 +1,1 @@
+select {{ source('shop', 'regions') }}.name from {{ source('shop', 'regions') }}

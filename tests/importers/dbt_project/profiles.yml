@@ -1,0 +1,7 @@
+cafe:
+  target: dev
+  outputs:
+    dev:
+      type: duckdb
+      path: cafe.duckdb
+      schema: analytics
