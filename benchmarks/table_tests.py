@@ -51,7 +51,8 @@ create table raw.orders as select cast(i as bigint) as id,
 from generate_series(1, {rows}) s(i)
 """
 FAULTS = """insert into raw.orders values (1, -1, 'paid', 'fax', 'abc', -1, 0, '2019-01-01', '2018-01-01'),
-    (null, null, null, null, null, null, null, null, null), (-1, 1, 'lost', 'web', 'ABC-1', 1, 1, null, null)"""
+    (null, null, null, null, null, null, null, null, null),
+    (-1, 1, 'lost', 'web', 'ABC-1', 1, 1, null, null)"""
 MACROS = """
 {% test failing(model, condition) %}select 1 as failure from {{ model }} where {{ condition }}{% endtest %}
 {% test not_empty(model) %}select 1 as failure where not exists (select 1 from {{ model }}){% endtest %}

@@ -133,7 +133,7 @@ class _Reader(ClauseWriter):
         match reference.strip("/").split("/") if "/" in reference else reference.split("."):
             case ["schema", owner, "properties", name] | [owner, name] if "#" not in reference:
                 pass
-            case [asset, table, name] if "/" not in reference and to_id(asset) not in self.terms.tables:
+            case [asset, table, name] if "/" not in reference and not self._is_property(asset, table):
                 return to_id(f"{asset}.{table}"), to_column_name(name)
             case _:
                 return None
@@ -142,6 +142,10 @@ class _Reader(ClauseWriter):
             return table, to_column_name(name)
         field = _called(name, described.properties or [])
         return self.terms.tables[to_id(described.name)], column_of(field) if field else to_column_name(name)
+
+    def _is_property(self, owner: str, name: str) -> bool:
+        described = _called(owner, self.objects)
+        return bool(described and _called(name, described.properties or []))
 
 
 def _called(name: str, elements: list[Any]) -> Any:

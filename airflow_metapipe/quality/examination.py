@@ -55,7 +55,8 @@ class Examination:
     def __init__(self, candidate: Candidate, rules: list[Rule]) -> None:
         self.candidate = candidate
         self._plans: dict[int, Plan | JobError] = {}
-        self._known: dict[exp.Expr, Any] = {}
+        # By their SQL, since trees that differ only in the case of a user's text count as equal.
+        self._known: dict[str, Any] = {}
         self._rules = rules
 
     def result(self, rule: Rule) -> tuple[TestResult, str | None]:
@@ -63,7 +64,7 @@ class Examination:
         plan = self._plan(rule)
         if isinstance(plan, JobError):
             raise plan
-        if any(measure not in self._known for measure in _aggregates(plan)):
+        if any(self._key(measure) not in self._known for measure in _aggregates(plan)):
             self._scan()
         with self._blaming([rule], reads_rows=True):
             failing, complaint, sample = plan.decide(self)
@@ -74,15 +75,18 @@ class Examination:
 
     def value(self, measure: exp.Expr) -> Any:
         """Of an aggregate of the shared scan, or of a query that gives one value."""
-        if measure not in self._known:
+        if (key := self._key(measure)) not in self._known:
             rows = self.candidate.session.fetch(measure)
-            self._known[measure] = rows[0][0] if rows else None
-        return self._known[measure]
+            self._known[key] = rows[0][0] if rows else None
+        return self._known[key]
 
     def count(self, failures: Failures) -> int:
         if failures.suspicion is not None and self.value(failures.suspicion) is None:
             return 0
         return int(self.value(failures.count))
+
+    def _key(self, measure: exp.Expr) -> str:
+        return measure.sql(self.candidate.session.dialect)
 
     def _plan(self, rule: Rule) -> Plan | JobError:
         """A rule that can't be planned raises when its turn comes, so that it fails its own step."""
@@ -102,14 +106,14 @@ class Examination:
     def _scan(self) -> None:
         plans = [(rule, self._plan(rule)) for rule in self._rules if rule.may_share_scan]
         sharing = [(rule, _aggregates(plan)) for rule, plan in plans if isinstance(plan, Plan)]
-        wanted = list(dict.fromkeys(measure for _, measures in sharing for measure in measures))
+        wanted = list({self._key(each): each for _, measures in sharing for each in measures}.values())
         rules = [rule for rule, measures in sharing if measures]
         # The transaction ends with the first error, so the rules can't be tried one by one.
         with self._blaming([rule for rule in rules if rule.written] or rules, reads_rows=True):
             for start in range(0, len(wanted), _AGGREGATES_PER_SCAN):
                 part = wanted[start : start + _AGGREGATES_PER_SCAN]
                 (row,) = self.candidate.session.fetch(self.candidate.rows(*(each.copy() for each in part)))
-                self._known.update(zip(part, row, strict=True))
+                self._known.update(zip(map(self._key, part), row, strict=True))
 
     @contextmanager
     def _blaming(self, rules: list[Rule], *, reads_rows: bool) -> Iterator[None]:

@@ -291,3 +291,16 @@ def test_every_example_of_the_standard_loads(repo, shared_data):
     # These have a schema object with no properties and no rules.
     names = [examples[int(node.split(".")[0][1:])].name for node in silent]
     assert names == ["kafka-schemaregistry.odcs.yaml", "kafka-server.odcs.yaml"]
+
+
+def test_a_key_holds_no_null_and_a_sensitive_measure_is_masked(any_repo):
+    email = {
+        "name": "email",
+        "quality": [{"type": "sql", "query": "select max(email) from t", "mustBe": "x"}],
+    }
+    rows = "select cast(null as int) as id, 'kim@example.com' as email"
+    any_repo.model("m.t", rows, columns=[{"name": "email", "sensitive": True}])
+    job = any_repo.write({PATH: contract({"name": "id", "primaryKey": True}, email)}).run()["m.t"]
+    samples = {test["name"]: test["sample"] for test in job["tests"]}
+    assert samples == {"sql(email)": [{"value": "***"}], "primaryKey(id)": [{"id": None, "email": "***"}]}
+    assert "kim" not in job["error"]

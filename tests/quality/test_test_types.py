@@ -200,3 +200,8 @@ def test_a_test_that_makes_no_sense_is_a_diagnostic(repo, test, words):
     assert (found["severity"], found["path"]) == ("error", "integrations/s/t/tests.json")
     assert words in found["message"]
     assert found["line"] > 1
+
+
+def test_tests_that_differ_only_in_case_are_counted_apart(repo):
+    cases = [({"type": "expression", "expression": f"s = '{letter}'"}, n) for n, letter in enumerate("aA")]
+    counts(repo, "select 'a' as s", cases)
