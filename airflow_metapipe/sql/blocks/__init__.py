@@ -1,0 +1,1 @@
+"""Compiles the blocks of a UI model to SQL."""

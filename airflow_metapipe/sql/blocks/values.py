@@ -1,0 +1,138 @@
+"""Blocks that work a column out from its own row."""
+
+import re
+from itertools import pairwise
+
+from sqlglot import exp
+
+from airflow_metapipe.spec import ui_model as ui
+from airflow_metapipe.spec.base import Invalid
+from airflow_metapipe.spec.names import to_column_name
+from airflow_metapipe.sql import build
+from airflow_metapipe.sql.blocks.conditions import condition
+from airflow_metapipe.sql.blocks.step import Step, column, converted, lacks, refuse_repeats
+from airflow_metapipe.sql.patterns import fill
+
+_PARTS = {
+    "first": "LEFT(:x, :number)",
+    "last": "RIGHT(:x, :number)",
+    "before": "CASE WHEN @strpos(:x, :text) > 0 THEN @split_part(:x, :text, 1) END",
+    "after": "@substr(:x, NULLIF(@strpos(:x, :text), 0) + LENGTH(:text))",
+    "part": "@split_part(:x, :text, :number)",
+}
+_MATCH = {"duckdb": "@regexp_extract(:x, :text, :group)", "postgres": "@substring(:x, :text)"}
+_PATH = re.compile(r'\[(\d+)\]|"([^"]+)"|([^.\["\]]+)')
+
+
+def formula(block: ui.Formula, step: Step) -> exp.Expr:
+    return step.with_columns({block.name: step.expression(block.expression, ("expression",))})
+
+
+def case(block: ui.Case, step: Step) -> exp.Expr:
+    results = [*(choice.then for choice in block.cases), block.otherwise]
+    if (
+        len(
+            {
+                type(result) if isinstance(result, str | bool) else float
+                for result in results
+                if result is not None
+            }
+        )
+        > 1
+    ):
+        results = [result if result is None else str(result) for result in results]
+    tests = [condition(choice, step, ("cases", index)) for index, choice in enumerate(block.cases)]
+    otherwise = None if results[-1] is None else build.literal(results[-1])
+    return step.with_columns({block.name: _first_that_holds(tests, results[:-1], otherwise)})
+
+
+def replace(block: ui.Replace, step: Step) -> exp.Expr:
+    value: exp.Expr = column(block.column)
+    if block.match == "value":
+        tests: list[exp.Expr] = [value.eq(build.literal(item.find)) for item in block.replacements]
+        value = _first_that_holds(tests, [item.with_ for item in block.replacements], value)
+    else:
+        value = converted(value, "string")
+        for index, item in enumerate(block.replacements):
+            old, new = str(item.find), "" if item.with_ is None else str(item.with_)
+            if block.match == "regex":
+                _groups_in(old, ("replacements", index, "find"))
+            call = (
+                "@regexp_replace(:x, :old, :new, 'g')"
+                if block.match == "regex"
+                else "REPLACE(:x, :old, :new)"
+            )
+            value = fill(call, x=value, old=old, new=new)
+    return step.with_columns({block.name or block.column: value})
+
+
+def coalesce(block: ui.Coalesce, step: Step) -> exp.Expr:
+    last = [] if block.otherwise is None else [build.literal(block.otherwise)]
+    first, *others = map(column, block.columns)
+    return step.with_columns({block.name: exp.Coalesce(this=first, expressions=[*others, *last])})
+
+
+def bin_(block: ui.Bin, step: Step) -> exp.Expr:
+    edges, value = block.edges, column(block.column)
+    if any(low >= high for low, high in pairwise(edges)):
+        raise Invalid("must rise", "List each edge once, from the lowest to the highest.", at=("edges",))
+    between = [f"{low} to {high}" for low, high in pairwise(edges)]
+    labels = block.labels or [f"below {edges[0]}", *between, f"{edges[-1]} and above"]
+    if len(labels) != len(edges) + 1:
+        hint = "Give one for the numbers below the first edge, and one for each edge."
+        raise Invalid(f"must hold {len(edges) + 1} labels", hint, at=("labels",))
+    tests: list[exp.Expr] = [
+        *(value < build.literal(edge) for edge in edges),
+        value >= build.literal(edges[-1]),
+    ]
+    return step.with_columns({block.name or block.column: _first_that_holds(tests, list(labels), None)})
+
+
+def json_extract(block: ui.JsonExtract, step: Step) -> exp.Expr:
+    names = [field.name or to_column_name(field.path) for field in block.fields]
+    refuse_repeats(names, "fields")
+    values = {}
+    for index, (name, field) in enumerate(zip(names, block.fields, strict=True)):
+        path = field.path.removeprefix("$")
+        if not name or _PATH.sub("", path).strip(".") or not (steps := _PATH.findall(path)):
+            hint = 'Write it as address.city or items[0].sku, and a key with a dot as "a.b".'
+            raise Invalid("is not a path", hint, at=("fields", index, "path"))
+        keys = [
+            exp.JSONPathSubscript(this=int(place)) if place else exp.JSONPathKey(this=quoted or plain)
+            for place, quoted, plain in steps
+        ]
+        value = exp.JSONExtractScalar(
+            this=build.cast(column(block.column), "JSON"),
+            expression=exp.JSONPath(expressions=[exp.JSONPathRoot(), *keys]),
+        )
+        values[name] = value if field.to == "string" else converted(value, field.to)
+    return step.with_columns(values)
+
+
+def text_extract(block: ui.TextExtract, step: Step) -> exp.Expr:
+    text = block.text or ""
+    if not text and block.method not in ("first", "last"):
+        raise lacks("text", "the pattern" if block.method == "regex" else "the separator")
+    group = min(_groups_in(text, ("text",)), 1) if block.method == "regex" else 0
+    whole = converted(column(block.column), "string")
+    part = fill(
+        _PARTS.get(block.method, _MATCH[step.dialect]), x=whole, text=text, number=block.number, group=group
+    )
+    return step.with_columns({block.name or block.column: fill("NULLIF(:part, '')", part=part)})
+
+
+def _groups_in(pattern: str, at: tuple[str | int, ...]) -> int:
+    try:
+        return re.compile(pattern).groups
+    except re.error as failure:
+        hint = "Put a \\ before a sign that is meant as itself, such as \\( or \\+."
+        raise Invalid(f"is not a regular expression: {failure}", hint, at=at) from None
+
+
+def _first_that_holds(
+    tests: list[exp.Expr], results: list[ui.Value | None], otherwise: exp.Expr | None
+) -> exp.Expr:
+    pairs = zip(tests, results, strict=True)
+    return exp.Case(
+        ifs=[exp.If(this=test, true=build.literal(then)) for test, then in pairs], default=otherwise
+    )

@@ -1,0 +1,42 @@
+"""Trees built from fixed SQL with gaps, where nested constructors would hide what the SQL says."""
+
+from functools import cache
+
+from sqlglot import exp, parse_one
+
+_OPERATORS = (exp.Binary, exp.Unary, exp.Predicate, exp.AtTimeZone, exp.Bracket)
+_VERBATIM = "verbatim_"
+
+
+def fill(pattern: str, /, **parts: exp.Expr | str | int | float) -> exp.Expr:
+    """Each `:name` becomes a copy of that part. A function spelled `@name(…)` is written as it stands."""
+    root = exp.Paren(this=_parsed(pattern).copy())
+    for gap in list(root.find_all(exp.Placeholder)):
+        part = parts[gap.name]
+        node = part.copy() if isinstance(part, exp.Expr) else exp.convert(part)
+        gap.replace(enclosed(node) if isinstance(gap.parent, _OPERATORS) else node)
+    result: exp.Expr = root.this.pop()
+    return result
+
+
+def enclosed(node: exp.Expr) -> exp.Expr:
+    """In brackets, if an operator beside it could otherwise take a part of it."""
+    needs_them = isinstance(node, _OPERATORS) and not isinstance(node, exp.Paren)
+    return exp.Paren(this=node) if needs_them else node
+
+
+def swap(old: exp.Expr, new: exp.Expr) -> exp.Expr:
+    """Puts a new node in an old one's place, where it has the same type."""
+    if isinstance(old.parent, _OPERATORS) and not isinstance(old.parent, exp.Paren):
+        new = enclosed(new)
+    new.type = old.type
+    old.replace(new)
+    return new
+
+
+@cache
+def _parsed(pattern: str) -> exp.Expr:
+    tree = parse_one(pattern.replace("@", _VERBATIM), dialect="postgres")
+    for call in tree.find_all(exp.Anonymous):
+        call.set("this", call.name.removeprefix(_VERBATIM))
+    return tree
