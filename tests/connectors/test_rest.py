@@ -63,9 +63,9 @@ def test_every_paging_style_reads_each_record_once(repo, web, style, paginate, c
 @pytest.mark.parametrize(
     ("paginate", "answer", "message"),
     [
-        ("next_url", lambda n: {"data": ROWS, "next": "/orders?page=2"}, "was read already"),
-        ("cursor", lambda n: {"data": ROWS, "next_cursor": f"c{n}"}, "the same page 3 times"),
-        ("offset", lambda n: ROWS, "the same page 3 times"),
+        ("next_url", lambda n: {"data": [{"id": n}], "next": "/orders?page=2"}, "was read already"),
+        ("cursor", lambda n: {"data": ROWS, "next_cursor": f"c{n}"}, "the same page 2 times"),
+        ({"type": "offset", "total": "n"}, lambda n: {"data": ROWS, "n": 10}, "the same page 2 times"),
         ("page", lambda n: [{"id": n % 2}], "the same page 3 times"),
         ("cursor", lambda n: {"data": [], "next_cursor": f"c{n}"}, "100 empty pages"),
         ("page", lambda n: [{"id": n}], 'over 120 pages. Ask for larger ones, or raise "max_pages"'),
@@ -138,6 +138,7 @@ def test_an_api_that_is_now_empty_gives_an_empty_table(repo, web):
         ("<html>Sign in</html>", None, "can't be read as JSON"),
         ({"error": "bad key"}, "data", "The API says: bad key"),
         ({"data": {"all": None}, "errors": ["denied"]}, "data.all", "The API says: ['denied']"),
+        ({"data": None, "error": "no access"}, "data", "The API says: no access"),
         ({"id": 1, "lines": ROWS}, None, 'Set "records" to "lines", or to ""'),
         ([1, 2], None, "record 1: this is a int"),
         ((404, "no such thing"), None, "/orders) answered 404 Not Found: no such thing."),
@@ -147,7 +148,7 @@ def test_an_api_that_is_now_empty_gives_an_empty_table(repo, web):
         ((429, "", {"Retry-After": "3600"}), None, "asks for a wait of 3,600 s"),
         ("[" + " " * 2**20 + "]", None, "more than 1 MB"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_an_answer_that_holds_no_records_is_explained(repo, web, monkeypatch, answer, records, message):
     monkeypatch.setattr("airflow_metapipe.web_requests.client.MAX_RESPONSE_BYTES", 2**20)

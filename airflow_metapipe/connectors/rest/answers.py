@@ -47,9 +47,15 @@ def records_in(answer: Any, path: str | None, own_names: tuple[str, ...]) -> lis
         return [found]
     if isinstance(found, list):
         return found
+    if found is None and complaint_in(answer):
+        raise JobError("It reports errors.")
     if answer == [] or (path and found is None and answer is not None):
         return []
     raise JobError(f'It has no records at "{path or ""}". {_offer(answer)}')
+
+
+def complaint_in(answer: Any) -> object:
+    return isinstance(answer, dict) and (answer.get("errors") or answer.get("error"))
 
 
 def sign_of_more(answer: Any, records: list[Any]) -> str | None:

@@ -105,8 +105,10 @@ class Api:
             text = reply.body.removeprefix(BOM_UTF8).decode(content_type.get_content_charset("utf-8"))
             return JSON_DECODER.decode(text)
         except (ValueError, LookupError, RecursionError, ArithmeticError, msgspec.DecodeError) as failure:
+            # The answer isn't quoted, as it may hold rows.
             raise JobError(
-                f'{self.client.describe(reply)} That can\'t be read as JSON: {failure}. Check "path".'
+                f"{self.client.endpoint.label} answered with {len(reply.body):,} bytes of "
+                f'{content_type.get_content_type()} that can\'t be read as JSON: {failure}. Check "path".'
             ) from None
 
 

@@ -38,7 +38,7 @@ def credentials_of(connection: Connection, auth: Auth | None, job: JobContext) -
     # Some APIs take their key as the login of basic authentication, with no password.
     if not (secret or (isinstance(auth, Basic) and connection.login)):
         raise JobError(
-            f'The connection "{connection.conn_id}" has no password, which "{auth.type}" takes its secret from.'
+            f'The connection "{connection.conn_id}" has no password. "{auth.type}" needs its secret there.'
         )
     if isinstance(auth, Basic):
         return Credentials(extras | basic(connection.login or "", connection.password or ""))

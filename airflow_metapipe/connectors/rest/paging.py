@@ -11,7 +11,6 @@ from airflow_metapipe.connectors.rest.api import Answer, Call
 from airflow_metapipe.diagnostics import JobError
 from airflow_metapipe.spec.rest import Counted, Cursor, NextUrl, Offset, OnePage, Page, Paging
 
-_SAME_PAGES = 3
 _EMPTY_PAGES = 100
 
 
@@ -34,6 +33,11 @@ class Pager:
         self.pages += 1
         self.records += len(records)
         self._empty_in_a_row = 0 if records else self._empty_in_a_row + 1
+        if records:
+            self._contents[content := _digest(records)] += 1
+            # A run of equal records may well fill two pages.
+            if (times := self._contents[content]) > (2 if records[0] == records[-1] else 1):
+                raise _endless(f"It gave the same page {times} times")
         if (following := self._following(call, answer, records)) is None:
             return None
         if (key := _digest([str(following.url), following.body])) in self._calls:
@@ -42,10 +46,6 @@ class Pager:
                 return None
             raise _endless("It leads to a page that was read already")
         self._calls.add(key)
-        if records:
-            self._contents[content := _digest(records)] += 1
-            if self._contents[content] == _SAME_PAGES:
-                raise _endless(f"It gave the same page {_SAME_PAGES} times")
         if self._empty_in_a_row == _EMPTY_PAGES:
             raise _endless(f"It gave {_EMPTY_PAGES} empty pages in a row")
         if self.pages == self._max_pages:
@@ -72,7 +72,7 @@ class Pager:
             sign = sign_of_more(answer.json, records) if found is ABSENT and self.pages == 1 else None
             if sign or is_told:
                 raise JobError(
-                    f'Its field "{sign or "has_more"}" tells of another page, which "paginate" doesn\'t find. '
+                    f'Its field "{sign or "has_more"}" tells of another page, which "paginate" misses. '
                     'Set "paginate" to match the API, or to "none" for this page alone.'
                 )
             return None
@@ -113,4 +113,4 @@ def _digest(value: object) -> bytes:
 
 
 def _endless(sign: str) -> JobError:
-    return JobError(f'{sign}, so its pages would never end. Check "paginate" against the API\'s manual.')
+    return JobError(f'{sign}, so paging makes no progress. Check "paginate" against the API\'s manual.')

@@ -13,7 +13,7 @@ from airflow_metapipe.connections import get_connection
 from airflow_metapipe.connectors.free_text import fill_known
 from airflow_metapipe.connectors.placeholders import fill
 from airflow_metapipe.connectors.protocol import Extract, JobContext, ReadRequest
-from airflow_metapipe.connectors.rest.answers import records_in
+from airflow_metapipe.connectors.rest.answers import complaint_in, records_in
 from airflow_metapipe.connectors.rest.api import Api, Call
 from airflow_metapipe.connectors.rest.credentials import Credentials, credentials_of
 from airflow_metapipe.connectors.rest.paging import Pager
@@ -68,7 +68,7 @@ def _records(api: Api, first: Call, request: Request) -> Iterator[Any]:
             records = records_in(answer.json, source.records, own_names)
             call = pager.after(call, answer, records)
         except JobError as failure:
-            errors = isinstance(answer.json, dict) and (answer.json.get("errors") or answer.json.get("error"))
+            errors = complaint_in(answer.json)
             said = f" The API says: {api.client.quote(str(errors))}" if errors else ""
             raise JobError(f"{page}: {failure}{said}") from None
         yield from records
