@@ -22,6 +22,7 @@ def batches_of(value: Any) -> Iterator[Any]:
         if hasattr(value, "iloc"):
             # An index with a name is data, as after `groupby`. One without is only a row's number.
             frame = value.reset_index() if any(value.index.names) else value
+            frame = frame.to_frame() if frame.ndim == 1 else frame
             value = pa.Table.from_pandas(frame, preserve_index=False)
         reader = pa.RecordBatchReader.from_stream(value)
     except (pa.ArrowException, ValueError, TypeError, OverflowError) as failure:

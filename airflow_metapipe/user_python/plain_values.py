@@ -58,6 +58,8 @@ def _plain(value: Any) -> Any:
         return value.isoformat()
     if name == "datetime64":
         return None if value != value else str(value)
+    if name == "timedelta64":
+        return value.astype("timedelta64[us]").tolist()
     if hasattr(value, "tolist"):
         return value.tolist()
     if isinstance(value, UUID | PurePath):

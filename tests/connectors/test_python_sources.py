@@ -42,7 +42,8 @@ def test_rows_keep_their_values_whatever_holds_them(any_repo):
             yield {
                 "id": 1, "Sum": decimal.Decimal("12345678901234567890.12"), "zip": "007", "raw": b"\\0",
                 "at": dt.datetime(2026, 1, 1, 1, 0, 0, 1, zoneinfo.ZoneInfo("Europe/Berlin")),
-                "day": dt.date(2026, 1, 31), "color": Color.RED, "more": {"row": Row(0), "u": uuid.UUID(int=0)},
+                "day": dt.date(2026, 1, 31), "color": Color.RED,
+                "more": {"row": Row(0), "u": uuid.UUID(int=0)},
             }
             yield [Row(2), {"id": 3}]
             reused = {}
@@ -207,6 +208,7 @@ def test_parts_of_different_shapes_are_united_without_loss(repo):
     [
         ("pandas", "pandas.DataFrame({'k': ['a', 'a', 'b'], 'n': [1, 1, 3]}).groupby('k').sum()"),
         ("pandas", "[{'k': k, 'n': n} for k, n in zip('ab', pandas.Series([2, 3]).values)]"),
+        ("pandas", "pandas.DataFrame({'k': ['a', 'b'], 'n': [2, 3]}).groupby('k').n.sum()"),
         ("polars", "polars.DataFrame({'k': ['a', 'b'], 'n': [2, 3]})"),
     ],
 )
