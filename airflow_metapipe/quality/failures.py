@@ -22,9 +22,12 @@ class Failures:
     suspicion: exp.Select | None = None
 
 
-def count_if(condition: exp.Expr) -> exp.Expr:
+def count_if(candidate: Candidate, condition: exp.Expr) -> exp.Expr:
     if condition == exp.true():
         return build.count()
+    if candidate.session.dialect == "duckdb":
+        # DuckDB copies the matching rows for each FILTER, which takes longer.
+        return call("coalesce", call("count_if", condition), literal(0))
     return exp.Filter(this=build.count(), expression=exp.Where(this=condition.copy()))
 
 
@@ -33,7 +36,7 @@ def rows_where(candidate: Candidate, scope: exp.Expr, condition: exp.Expr) -> Fa
     if scope != exp.true():
         # Unlike AND, CASE keeps a condition from raising on the rows that `where` leaves out.
         condition = exp.case().when(scope, condition).else_(exp.false())
-    return Failures(candidate.rows(exp.Star()).where(condition), count_if(condition))
+    return Failures(candidate.rows(exp.Star()).where(condition), count_if(candidate, condition))
 
 
 def rows_of(query: exp.Select) -> Failures:
@@ -73,9 +76,14 @@ def orphans(
 ) -> Failures:
     other, values = candidate.other(table), [candidate.column(name) for name in names]
     parents = [replace(other.column(target), sql=column(target, _OTHER)) for target in targets]
-    has_parent = _exists(other.query, [comparable(*pair) for pair in zip(parents, values, strict=True)])
-    present = (is_missing(value).not_() for value in values)
-    return rows_of(candidate.rows(exp.Star()).where(scope, *present, has_parent.not_()))
+    pairs = [comparable(*pair) for pair in zip(parents, values, strict=True)]
+    tested = candidate.rows(exp.Star()).where(scope, *(is_missing(value).not_() for value in values))
+    if candidate.session.dialect != "duckdb":
+        return rows_of(tested.where(_exists(other.query, pairs).not_()))
+    # For NOT EXISTS, DuckDB first gathers the distinct values. The subquery keeps `where` unambiguous.
+    matches = [left.eq(right) for left, right in pairs]
+    own = build.select_all(build.subquery(tested, candidate.alias))
+    return rows_of(own.join(build.subquery(other.query, _OTHER), on=exp.and_(*matches), join_type="anti"))
 
 
 def overlapping(candidate: Candidate, scope: exp.Expr, bounds: list[str], partition: list[str]) -> Failures:

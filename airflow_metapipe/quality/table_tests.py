@@ -28,12 +28,12 @@ def _plan(check: Check, candidate: Candidate) -> Plan:
     test = check.settings
     scope: exp.Expr = exp.paren(candidate.bind(check.where)) if check.where else exp.true()
     if isinstance(test, tests.RowCount):
-        return _row_count(test, scope)
+        return _row_count(test, candidate, scope)
     if isinstance(test, tests.Recency):
         return _recency(test, candidate, scope)
     source = check.sql if isinstance(test, tests.SqlTest) else None
     found = _failures(test, check, candidate, scope)
-    tested = count_if(exp.true() if source else scope) if isinstance(test.tolerate, str) else None
+    tested = count_if(candidate, exp.true() if source else scope) if isinstance(test.tolerate, str) else None
 
     def decide(examination: Examination) -> Verdict:
         count = examination.count(found)
@@ -66,8 +66,8 @@ def _failures(test: tests.Test, check: Check, candidate: Candidate, scope: exp.E
     return failures.rows_where(candidate, scope, is_not_true(written))
 
 
-def _row_count(test: tests.RowCount, scope: exp.Expr) -> Plan:
-    counted = count_if(scope)
+def _row_count(test: tests.RowCount, candidate: Candidate, scope: exp.Expr) -> Plan:
+    counted = count_if(candidate, scope)
 
     def decide(examination: Examination) -> Verdict:
         rows = examination.value(counted)
@@ -91,7 +91,7 @@ def _recency(test: tests.Recency, candidate: Candidate, scope: exp.Expr) -> Plan
         # A date stands for the whole day.
         start = datetime.combine(since.date(), time()) if value.family == "date" else since
         is_fresh = exp.false() if value.family == "null" else value.sql >= value.moment(start)
-        fresh.append(count_if(exp.and_(scope, is_fresh)))
+        fresh.append(count_if(candidate, exp.and_(scope, is_fresh)))
         newest.append(build.named(build.call("max", value.sql), name))
 
     def decide(examination: Examination) -> Verdict:

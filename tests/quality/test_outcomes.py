@@ -59,7 +59,7 @@ def test_row_level_tests_and_the_contract_share_one_scan(repo, monkeypatch):
     )
     repo.build()
     (scan,) = [query for query in queries if 'AS "t"' in query]
-    assert scan.count("COUNT(*)") == 5
+    assert scan.upper().count("COUNT") == 5
 
 
 def test_a_table_that_a_test_reads_is_built_first(any_repo):
