@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass, field
 from email.message import EmailMessage
-from email.utils import formatdate, make_msgid
 from html import escape
+
+from airflow_metapipe.web_requests.mail import new_mail
 
 _MAX_LISTED = 50
 
@@ -28,11 +29,7 @@ class Miss:
 
 def compose(orchestration: str, run_id: str, misses: list[Miss], to: list[str]) -> EmailMessage:
     others = f", and {len(misses) - 1} more" if misses[1:] else ""
-    message = EmailMessage()
-    message["Subject"] = " ".join(f"[{orchestration}] {misses[0].node} {misses[0].outcome}{others}".split())
-    message["To"] = ", ".join(to)
-    message["Date"], message["Message-ID"] = formatdate(), make_msgid(domain="metapipe.invalid")
-    message["Auto-Submitted"] = "auto-generated"
+    message = new_mail(to, f"[{orchestration}] {misses[0].node} {misses[0].outcome}{others}")
     opening = (
         f"In the run {run_id} of {orchestration}, this data was not updated. Its last valid version stays."
     )

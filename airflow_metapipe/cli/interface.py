@@ -22,6 +22,10 @@ def _switch(flag: str, help: str) -> Argument:
     return _argument(flag, help, action="store_true")
 
 
+def _format(*choices: str) -> Argument:
+    return _argument("--format", "how to print the result", choices=choices, default=choices[0])
+
+
 def _count(text: str) -> int:
     if int(text) < 1:
         raise ValueError(text)
@@ -32,36 +36,37 @@ _count.__name__ = "count"
 
 _REPO = _argument("--repo", "the asset repository; by default the nearest one", metavar="DIR")
 _WAREHOUSE = _argument("--warehouse", "a .duckdb file, a postgresql:// URL or a connection id")
+_ENV = _argument("--env", "an environment of metapipe.json", metavar="NAME")
+_OUT = _argument("--out", "the folder to write into", required=True, metavar="DIR")
 _JSON = _switch("--json", "print JSON")
 _SELECTORS = _argument("selectors", "such as shop.orders, tag:finance or +sales", nargs="*", metavar="SEL")
 
-COMMANDS = [
+_OWN = [
     Command(
         "init",
         "Write a small repository that runs as it is",
-        [_argument("folder", "where", metavar="DIR"), _REPO],
+        [_argument("folder", "where", metavar="DIR")],
     ),
-    Command("validate", "Report every problem in the repository", [_REPO, _JSON]),
+    Command("validate", "Report every problem in the repository", [_format("text", "json", "github"), _JSON]),
     Command(
         "ls",
         "List nodes, or orchestrations with their next runs",
         [
             _SELECTORS,
             _switch("--orchestrations", "list the orchestrations that run these nodes, and their next runs"),
-            _REPO,
             _JSON,
         ],
     ),
-    Command("lineage", "Show what feeds what", [_SELECTORS, _REPO, _JSON]),
+    Command("lineage", "Show what feeds what", [_SELECTORS, _switch("--columns", "column by column"), _JSON]),
     Command(
         "run",
         "Run jobs here, in order and in parallel",
         [
             _SELECTORS,
             _argument("--orchestration", "follow this orchestration's plan", metavar="NAME"),
+            _switch("--notify", "send the status alerts"),
             _switch("--full", "read everything again"),
             _argument("--var", "override a value", action="append", default=[], metavar="K=V"),
-            _REPO,
             _WAREHOUSE,
             _JSON,
         ],
@@ -72,7 +77,6 @@ COMMANDS = [
         [
             _SELECTORS,
             _argument("--limit", "list at most this many; by default 50, or all with --json", type=_count),
-            _REPO,
             _WAREHOUSE,
             _JSON,
         ],
@@ -85,7 +89,6 @@ COMMANDS = [
             _argument(
                 "--add", "write a folder for these tables, or for '*'", nargs="+", default=[], metavar="TABLE"
             ),
-            _REPO,
             _JSON,
         ],
     ),
@@ -95,7 +98,6 @@ COMMANDS = [
         [
             _argument("table", "the table's id", metavar="TABLE"),
             _switch("--write", "save it as the table's contract.yaml, in place of printing it"),
-            _REPO,
             _WAREHOUSE,
         ],
     ),
@@ -105,7 +107,6 @@ COMMANDS = [
         [
             _argument("tool", "where it comes from", choices=("dbt",)),
             _argument("path", "the project's folder, or its manifest.json", metavar="PATH"),
-            _REPO,
             _JSON,
         ],
     ),
@@ -114,10 +115,34 @@ COMMANDS = [
         "Read the warehouse",
         [
             _argument("sql", "one SELECT", metavar="SQL"),
-            _argument("--format", "how to print the rows", choices=("table", "csv", "json"), default="table"),
-            _REPO,
+            _format("table", "csv", "json"),
             _WAREHOUSE,
             _JSON,
         ],
     ),
+    Command(
+        "diff",
+        "Show what has changed since a commit, and what that affects",
+        [
+            _argument("ref", "a commit, branch or tag", metavar="REF"),
+            _format("text", "json", "markdown", "github"),
+            _JSON,
+        ],
+    ),
+    Command("render", "Write the repository with its templates expanded", [_OUT]),
+    Command("schema", "Write each file's JSON Schema, for editors", [_OUT]),
+    Command(
+        "prune",
+        "List the warehouse's tables whose assets are gone",
+        [_switch("--drop", "drop them"), _WAREHOUSE, _JSON],
+    ),
+    Command(
+        "alerts",
+        "Send a sample alert",
+        [
+            _argument("action", "what to do", choices=("test",)),
+            _argument("name", "a status alert or a channel", metavar="NAME"),
+        ],
+    ),
 ]
+COMMANDS = [command._replace(arguments=[*command.arguments, _REPO, _ENV]) for command in _OWN]

@@ -1,6 +1,7 @@
 """The repository and the nodes that a command's arguments name."""
 
 from argparse import Namespace
+from typing import TYPE_CHECKING
 
 from airflow_metapipe.cli.output import note
 from airflow_metapipe.diagnostics import counted, errors_in
@@ -9,12 +10,21 @@ from airflow_metapipe.project.project import Project
 from airflow_metapipe.project.selectors import Selector
 from airflow_metapipe.repo.locate import find_root
 
+if TYPE_CHECKING:
+    from airflow_metapipe.jobs.workspace import Workspace
+
 
 def load(args: Namespace) -> Project:
     project = load_project(find_root(args.repo))
     if errors := errors_in(project.diagnostics):
         note(f"The repository has {counted(len(errors), 'error')}. `metapipe validate` lists them.")
     return project
+
+
+def open_workspace(args: Namespace) -> "Workspace":
+    from airflow_metapipe.jobs.workspace import Workspace
+
+    return Workspace(find_root(args.repo), getattr(args, "warehouse", None), args.env)
 
 
 def selected(project: Project, args: Namespace) -> list[str]:

@@ -46,6 +46,8 @@ class JobContext:
     run_time: datetime
     #: Names the run among all runs of all orchestrations. A retry has the same.
     run_key: str
+    #: For a connection's id, the one that the environment uses in its place.
+    connections: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from sqlglot import exp
 from airflow_metapipe.diagnostics import JobError
 from airflow_metapipe.jobs.column_types import misfits, widened
 from airflow_metapipe.jobs.published import Published
-from airflow_metapipe.jobs.strategies.change import BOOKKEEPING
 from airflow_metapipe.project.definitions import Table
+from airflow_metapipe.spec.tables import BOOKKEEPING
 from airflow_metapipe.sql import build
 from airflow_metapipe.warehouse.protocol import Column, Session
 

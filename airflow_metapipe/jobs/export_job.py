@@ -44,7 +44,9 @@ def send(work: Work, trigger: Trigger) -> None:
     if is_repeat:
         work.context.warn("This run has sent its rows already.")
     work.context.report(f"Reading {settings.table}")
-    request = WriteRequest(work.context, connector.asset, connector.node, settings, rows, is_full)
+    request = WriteRequest(
+        work.context, work.workspace.connected(connector.asset), connector.node, settings, rows, is_full
+    )
     count = 0 if is_repeat else function_named(connector.function)(request)
     # What has been sent can't be called back, so it is recorded whatever happens now.
     work.context.cancellation.seal(regardless=True)

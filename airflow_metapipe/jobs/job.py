@@ -23,14 +23,16 @@ from airflow_metapipe.warehouse.protocol import Report
 from airflow_metapipe.warehouse.records import Job, Status
 
 
-def run_job(workspace: Workspace, run: Run, task: Task, cancellation: Cancellation, report: Report) -> Job:
+def run_job(
+    workspace: Workspace, run: Run, task: Task, cancellation: Cancellation, report: Report, *, may_retry: bool
+) -> Job:
     """Whatever goes wrong is in the job that it returns, which has been recorded."""
     job = run.new_job(task.id, task.mode)
     with ExitStack() as held:
         try:
             if task.problem:
                 raise JobError(task.problem)
-            node, definition = load_definition(workspace.tree, workspace.root, task.id)
+            node, definition = load_definition(workspace.expansion, workspace.root, task.id)
             held.enter_context(workspace.warehouse.running(job, cancellation, report))
             context = JobContext(
                 node=node.id,
@@ -43,10 +45,11 @@ def run_job(workspace: Workspace, run: Run, task: Task, cancellation: Cancellati
                 values=run.values(workspace.settings),
                 run_time=run.started.astimezone(ZoneInfo(workspace.settings.timezone)),
                 run_key=f"{run.orchestration or ''}/{run.id}",
+                connections=workspace.environment.connections,
             )
             _perform(Work(workspace, run, node, job, context), definition)
         except (Exception, Canceled) as failure:
-            _end_in_failure(job, failure, cancellation)
+            job.is_retried = _end_in_failure(job, failure, cancellation) and may_retry
         if job.status != "valid":
             _record(workspace, job)
     return job
@@ -62,7 +65,10 @@ def record_unstarted(workspace: Workspace, run: Run, task: Task, status: Status,
 
 def _perform(work: Work, definition: Definition) -> None:
     # Each kind of job imports only what it needs, since a task pays for every import.
-    if isinstance(definition, Trigger):
+    if isinstance(definition, Trigger) and not work.workspace.environment.exports:
+        work.job.warnings.append("This environment sends no exports.")
+        work.job.end("skipped")
+    elif isinstance(definition, Trigger):
         from airflow_metapipe.jobs.export_job import send
 
         send(work, definition)
@@ -92,18 +98,18 @@ def _held_back(work: Work, table: IntegrationTable) -> str | None:
     return None
 
 
-def _end_in_failure(job: Job, failure: BaseException, cancellation: Cancellation) -> None:
+def _end_in_failure(job: Job, failure: BaseException, cancellation: Cancellation) -> bool:
+    """Tells whether another try could end differently."""
     job.step = job.step or "materialize"
     if cancellation.in_effect:
         # A library may wrap the interruption in an error of its own.
-        job.retryable = cancellation.timed_out
         job.end("invalid" if cancellation.timed_out else "canceled", cancellation.reason)
-        return
-    job.retryable = isinstance(failure, TransientError) or not isinstance(failure, MetapipeError)
+        return cancellation.timed_out
     message = str(failure) if isinstance(failure, MetapipeError) else f"{type(failure).__name__}: {failure}"
     if os.environ.get("METAPIPE_DEBUG"):
         message = "".join(traceback.format_exception(failure))
     job.end("invalid", redact(message))
+    return isinstance(failure, TransientError) or not isinstance(failure, MetapipeError)
 
 
 def _record(workspace: Workspace, job: Job) -> None:

@@ -10,12 +10,13 @@ from airflow_metapipe.jobs.drift import empty_columns, require_published_columns
 from airflow_metapipe.jobs.published import Published
 from airflow_metapipe.jobs.strategies import row_rules
 from airflow_metapipe.jobs.strategies.append import append
-from airflow_metapipe.jobs.strategies.change import DELETED_AT, NEW, VALID_FROM, VALID_TO, Increment
+from airflow_metapipe.jobs.strategies.change import NEW, Increment
 from airflow_metapipe.jobs.strategies.history import TIMESTAMPTZ, beginning, history, validity_type, versions
 from airflow_metapipe.jobs.strategies.merge import merge
 from airflow_metapipe.jobs.strategies.window import window
 from airflow_metapipe.jobs.work import Work
 from airflow_metapipe.project.definitions import SqlModel, Table
+from airflow_metapipe.spec.tables import DELETED_AT, VALID_FROM, VALID_TO
 from airflow_metapipe.sql import build
 from airflow_metapipe.warehouse.protocol import Column, Session
 

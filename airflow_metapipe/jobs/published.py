@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlglot import exp
 
-from airflow_metapipe.diagnostics import JobError
+from airflow_metapipe.diagnostics import BrokenDefinition, JobError
 from airflow_metapipe.jobs.work import Work
 from airflow_metapipe.project.definitions import Table
 from airflow_metapipe.project.fingerprint import data_fingerprint
@@ -54,6 +54,11 @@ def inspect(work: Work, table: Table, session: Session) -> Published:
             f"rename the folder {table.path}."
         )
     own, is_full = states[table.id], work.job.mode == "full"
+    if lost := [
+        cause for name, cause in work.workspace.expansion.rendered.broken.items() if name in own.templates
+    ]:
+        # Without the files from that template it could skip its tests, or replace what it has gathered.
+        raise BrokenDefinition(*lost)
     accumulates = settings.strategy in ACCUMULATING and own.strategy in ACCUMULATING
     if not accumulates or (is_full and settings.strategy != "history"):
         return Published(relation.columns, own, fingerprint, is_kept=False)

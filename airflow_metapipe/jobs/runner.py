@@ -73,19 +73,19 @@ class Runner:
         return job
 
     def _with_retries(self, task: Task) -> Job:
-        job = self._try(task)
-        for _ in range(task.retries):
-            if not job.retryable:
-                break
+        tries = 1
+        while (job := self._try(task, may_retry=tries <= task.retries)).is_retried:
             self._on_progress(task.id, f"Failed, and tries again in {task.retry_seconds:g} s: {job.error}")
-            try:
+            with suppress(Canceled):
                 self._stop.sleep(task.retry_seconds)
-            except Canceled:
-                break
-            job = self._try(task)
+            tries += 1
+        if task.alerts:
+            from airflow_metapipe.jobs.notifying import notify
+
+            notify(self._workspace, job, task.alerts, partial(self._on_progress, task.id))
         return job
 
-    def _try(self, task: Task) -> Job:
+    def _try(self, task: Task, *, may_retry: bool) -> Job:
         cancellation = Cancellation()
         timer = threading.Timer(task.timeout_seconds or 0, cancellation.time_out, [task.timeout_seconds])
         if task.timeout_seconds:
@@ -96,7 +96,12 @@ class Runner:
                 self._stop.interrupting(lambda: cancellation.cancel(str(self._stop.reason))),
             ):
                 return run_job(
-                    self._workspace, self._run, task, cancellation, partial(self._on_progress, task.id)
+                    self._workspace,
+                    self._run,
+                    task,
+                    cancellation,
+                    partial(self._on_progress, task.id),
+                    may_retry=may_retry,
                 )
             return record_unstarted(self._workspace, self._run, task, "canceled", str(self._stop.reason))
         finally:

@@ -58,24 +58,14 @@ def from_cursor(query: exp.Expr, cursor: str, start: object) -> exp.Select:
     )
 
 
-def loads_each_file_once(table: IntegrationTable) -> bool:
-    return (
-        table.settings.strategy == "append"
-        and not table.settings.cursor
-        and table.connector.asset.type == "files"
-    )
-
-
 def extract(work: Work, table: IntegrationTable, settings: TableSettings, before: Published | None) -> Intake:
     """Reads the source, while the job holds no warehouse."""
     connector, start = table.connector, before.read_from if before else None
-    loaded = (
-        (before.state.files if before and before.is_kept else {}) if loads_each_file_once(table) else None
-    )
+    loaded = (before.state.files if before and before.is_kept else {}) if table.loads_each_file_once else None
     request = ReadRequest(
         work.context,
         connector.path,
-        connector.asset,
+        work.workspace.connected(connector.asset),
         connector.node,
         settings,
         start,

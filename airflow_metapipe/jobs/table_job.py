@@ -11,7 +11,7 @@ from airflow_metapipe.jobs.judging import judge
 from airflow_metapipe.jobs.model_query import located, query_intake, view_query
 from airflow_metapipe.jobs.publication import Publication, Staged, count_rows
 from airflow_metapipe.jobs.published import ACCUMULATING, Published, inspect
-from airflow_metapipe.jobs.staging import Intake, extract, loads_each_file_once
+from airflow_metapipe.jobs.staging import Intake, extract
 from airflow_metapipe.jobs.work import Work
 from airflow_metapipe.project.definitions import IntegrationTable, SqlModel, Table
 from airflow_metapipe.spec.tables import ColumnSettings, TableSettings
@@ -115,13 +115,14 @@ def _publish(
         fingerprint=before.fingerprint,
         last_full_job=job.id if job.mode == "full" else before.state.last_full_job,
         untyped=publication.untyped,
+        templates=work.templates,
     )
     state.save_state(session, table.id, replace(own, files=own.files | intake.files))
     work.succeed(session, rows)
 
 
 def _adds_once_per_run(table: IntegrationTable | SqlModel) -> bool:
-    by_file = isinstance(table, IntegrationTable) and loads_each_file_once(table)
+    by_file = isinstance(table, IntegrationTable) and table.loads_each_file_once
     return table.settings.strategy == "append" and not table.settings.cursor and not by_file
 
 

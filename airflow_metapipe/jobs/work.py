@@ -8,6 +8,7 @@ from airflow_metapipe.jobs.run import Run
 from airflow_metapipe.jobs.workspace import Workspace
 from airflow_metapipe.project.nodes import Node
 from airflow_metapipe.repo.cache import digest
+from airflow_metapipe.repo.layout import TEMPLATES
 from airflow_metapipe.warehouse import state
 from airflow_metapipe.warehouse.protocol import Session
 from airflow_metapipe.warehouse.records import Job
@@ -31,6 +32,18 @@ class Work:
     @property
     def inputs(self) -> list[str]:
         return sorted({reference.table for reference in self.node.references if reference.role == "data"})
+
+    @property
+    def templates(self) -> list[str]:
+        """Those that give some of the node's files, or of its asset's."""
+        rendered, folders = (
+            self.workspace.expansion.rendered,
+            (self.node.path, self.node.path.rpartition("/")[0]),
+        )
+        origins = {
+            rendered.origin(f"{folder}/{name}") for folder in folders for name in rendered.list(folder).files
+        }
+        return sorted(origin for origin in origins if origin and origin.startswith(f"{TEMPLATES}/"))
 
     def already_ran(self, session: Session) -> bool:
         """Whether this run has had a valid job of the node before."""

@@ -1,26 +1,72 @@
-"""A repository together with its warehouse."""
+"""A repository in one environment, together with its warehouse."""
 
+from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar
 
-from airflow_metapipe.diagnostics import BrokenDefinition
+from pydantic import BaseModel
+
+from airflow_metapipe import config
+from airflow_metapipe.diagnostics import BrokenDefinition, UsageError, did_you_mean
 from airflow_metapipe.project.asset_reader import read_root
+from airflow_metapipe.project.expansion import expand
 from airflow_metapipe.repo.layout import read_folder
+from airflow_metapipe.repo.locate import bundle_version
 from airflow_metapipe.repo.tree import Tree
+from airflow_metapipe.spec.repository import Environment, RepositorySettings
 from airflow_metapipe.warehouse.choice import open_warehouse
+from airflow_metapipe.warehouse.protocol import Warehouse
+
+Settings = TypeVar("Settings", bound=BaseModel)
 
 
 class Workspace:
-    def __init__(self, root: Path, warehouse: str | None = None) -> None:
-        self.tree = Tree(root)
+    def __init__(self, root: Path, warehouse: str | None = None, environment: str | None = None) -> None:
+        self.expansion = expand(Tree(root))
+        self.tree = self.expansion.tree
         self.root = read_root(self.tree, read_folder(self.tree, ""))
         if self.root.diagnostics:
-            raise BrokenDefinition(*self.root.diagnostics)
-        self.settings = self.root.settings
-        self.warehouse = open_warehouse(warehouse, self.settings)
+            raise BrokenDefinition(*map(self.tree.relocate, self.root.diagnostics))
+        self.environment = choose_environment(self.root.settings, environment)
+        self.settings = self.root.settings.model_copy(
+            update={"vars": self.root.settings.vars | self.environment.vars}
+        )
+        self._target = warehouse
+
+    @cached_property
+    def warehouse(self) -> Warehouse:
+        return open_warehouse(self._target or self._environments_warehouse(), self.settings)
+
+    def connected(self, settings: Settings) -> Settings:
+        """The settings, with the connection that the environment has in place of theirs."""
+        swapped = self.environment.connections.get(getattr(settings, "conn_id", None) or "")
+        return settings.model_copy(update={"conn_id": swapped}) if swapped else settings
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.warehouse.close()
+        if "warehouse" in vars(self):
+            self.warehouse.close()
+
+    def _environments_warehouse(self) -> str | None:
+        target = self.environment.warehouse
+        if target is None or not target.endswith(".duckdb") or "://" in target:
+            return target
+        path = self.tree.root / Path(target).expanduser()
+        if bundle_version(path.resolve()):
+            raise UsageError(
+                f"The environment's warehouse {target} is in Airflow's checkout of the repository, which is "
+                "thrown away. Give it a path outside."
+            )
+        return str(path)
+
+
+def choose_environment(settings: RepositorySettings, given: str | None) -> Environment:
+    name = given or config.option("environment", variable="METAPIPE_ENV")
+    if name is None:
+        return Environment()
+    if name not in settings.environments:
+        hint = did_you_mean(name, settings.environments, 'Add it to "environments" in metapipe.json.')
+        raise UsageError(f'No environment "{name}" exists. {hint}')
+    return settings.environments[name]

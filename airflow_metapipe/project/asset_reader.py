@@ -1,13 +1,13 @@
 """Reads the files that an asset's nodes share: `metapipe.json` and the asset's own."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from airflow_metapipe.diagnostics import BrokenDefinition, Diagnostic, did_you_mean, error
 from airflow_metapipe.project.folder_reader import FolderReader
 from airflow_metapipe.repo.json_file import JsonFile
-from airflow_metapipe.repo.layout import SECRET, SETTINGS, AssetFolder, Folder, Kind
+from airflow_metapipe.repo.layout import SECRET, SETTINGS, TABLES, AssetFolder, Folder, Kind
 from airflow_metapipe.repo.locate import ROOT_FILE
 from airflow_metapipe.repo.tree import Tree
 from airflow_metapipe.repo.validation import validate
@@ -47,13 +47,19 @@ def read_asset(tree: Tree, found: AssetFolder) -> Asset:
     reader = FolderReader(tree, found.folder)
     asset = Asset(found.folder.id, found.kind, found.folder.path, reader.metadata(), reader.diagnostics)
     with reader.gathering():
+        # Without its list, a table's folder would run on half of its settings.
+        if not isinstance((tables := reader.json(TABLES, [])).value, list):
+            raise BrokenDefinition(
+                tables.error("invalid-value", (), "must be a list", 'Write [{"table": "customer"}].')
+            )
+    with reader.gathering():
         file = reader.json(SETTINGS)
         if found.kind == "model":
             asset.settings = validate(file, ModelSettings)
         else:
             type_ = _type_of(file, found.kind)
             if SECRET in found.folder.files:
-                file.value["conn_id"] = _connection_in_secret(reader, file)
+                file = replace(file, value={**file.value, "conn_id": _connection_in_secret(reader, file)})
             asset.settings, asset.connector_type = validate(file, type_.asset), type_
         asset.file = file
     return asset

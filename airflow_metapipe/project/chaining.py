@@ -7,7 +7,6 @@ from airflow_metapipe.diagnostics import Diagnostic, did_you_mean, warning
 from airflow_metapipe.project import graph
 from airflow_metapipe.project.nodes import Node
 from airflow_metapipe.project.plans import Plan
-from airflow_metapipe.repo.json_file import parse_json
 from airflow_metapipe.repo.layout import SETTINGS
 from airflow_metapipe.repo.tree import Tree
 
@@ -26,7 +25,7 @@ def check_chains(
     waits_for = {name: {p for t in plan.timing.after for p in publishers[t]} for name, plan in plans.items()}
     for plan in waiting:
         path = f"{plan.path}/{SETTINGS}"
-        file, at = parse_json(path, tree.text(path)), ("schedule", "after")
+        file, at = tree.json(path), ("schedule", "after")
         for table in plan.timing.after:
             if table not in tables:
                 hint = did_you_mean(table, tables, "`metapipe ls` lists the tables.")

@@ -34,6 +34,14 @@ class Table:
 class IntegrationTable(Table):
     connector: Connector
 
+    @property
+    def loads_each_file_once(self) -> bool:
+        return (
+            self.settings.strategy == "append"
+            and not self.settings.cursor
+            and self.connector.asset.type == "files"
+        )
+
 
 @dataclass(frozen=True)
 class SqlModel(Table):

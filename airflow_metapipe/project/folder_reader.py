@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from airflow_metapipe.diagnostics import BrokenDefinition, Diagnostic, error, errors_in
-from airflow_metapipe.repo.json_file import JsonFile, parse_json
+from airflow_metapipe.diagnostics import BrokenDefinition, Diagnostic, did_you_mean, error, errors_in
+from airflow_metapipe.repo.json_file import JsonFile, Pointer
 from airflow_metapipe.repo.layout import METADATA, Folder
 from airflow_metapipe.repo.tree import Tree
 from airflow_metapipe.repo.validation import M, validate
+from airflow_metapipe.spec import placeholders
 from airflow_metapipe.spec.repository import Metadata
 
 
@@ -34,7 +35,7 @@ class FolderReader:
         path = self.folder.file(name)
         if name not in self.folder.files:
             return JsonFile(path, "", {} if default is None else default)
-        return parse_json(path, self.tree.text(path))
+        return self.tree.json(path)
 
     def model(self, name: str, model: type[M]) -> M | None:
         with self.gathering():
@@ -45,6 +46,18 @@ class FolderReader:
         if name not in self.folder.files:
             raise BrokenDefinition(error("missing-file", self.folder.file(name), 1, "is missing", hint))
         return self.tree.text(self.folder.file(name))
+
+    def check_placeholders(
+        self, file: JsonFile, settings: dict[str, object], at: Pointer, values: list[str]
+    ) -> None:
+        known = [*values, placeholders.RUN_TIME]
+        for field in placeholders.FIELDS:
+            for name, _ in placeholders.PLACEHOLDER.findall(str(settings.get(field, ""))):
+                if name not in known:
+                    hint = did_you_mean(name, known, 'Add it to "vars" in metapipe.json.')
+                    self.diagnostics.append(
+                        file.error("unknown-value", (*at, field), f"no value {{{name}}} exists", hint)
+                    )
 
     def metadata(self) -> Metadata:
         """From a broken file, the labels that can be made out, so that selectors still find its nodes."""

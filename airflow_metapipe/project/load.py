@@ -1,7 +1,7 @@
 """Loads a repository through the cache. While no file has changed, this imports no models and no SQL."""
 
 import gc
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -11,9 +11,9 @@ from airflow_metapipe.diagnostics import UsageError
 from airflow_metapipe.project.plans import Plan
 from airflow_metapipe.project.project import Project
 from airflow_metapipe.repo.cache import CacheEntry, digest
-from airflow_metapipe.repo.layout import Layout, read_folder, scan
-from airflow_metapipe.repo.locate import ROOT_FILE, bundle_version
-from airflow_metapipe.repo.stamps import Stamp, stamp_of
+from airflow_metapipe.repo.layout import TEMPLATES, Layout, read_folder, scan
+from airflow_metapipe.repo.locate import ROOT_FILE, ROOT_FILES, bundle_version
+from airflow_metapipe.repo.stamps import Stamp, file_stamp, stamp_of
 from airflow_metapipe.repo.tree import Tree
 
 # Airflow parses a DAG file every 30 seconds by default, and the scheduler acts on that parse.
@@ -32,33 +32,46 @@ class _CachedPlan(msgspec.Struct, array_like=True):
 
 class _CachedPlans(msgspec.Struct):
     stamp: str
+    imports: dict[str, tuple[int, int]]
     plans: dict[str, _CachedPlan]
 
 
-class _Scan:
-    def __init__(self, root: Path) -> None:
-        self.tree = Tree(root)
-        self.layout: Layout = scan(self.tree)
-        if ROOT_FILE not in self.layout.root.files:
-            raise UsageError(f"{root} is no asset repository: it has no {ROOT_FILE}.")
-        self.stamps: dict[str, Stamp] = {f.path: stamp_of(self.tree, f) for f in self.layout.folders()}
-        self.stamp = digest(self.stamps, self.layout.root.subfolders)
+class Scan:
+    """The state of the files on disk, before anything is generated from them."""
+
+    def __init__(self, tree: Tree) -> None:
+        self.tree = tree
+        self.layout: Layout = scan(tree)
+        if set(ROOT_FILES).isdisjoint(self.layout.root.files):
+            raise UsageError(f"{tree.root} is no asset repository: it has no {ROOT_FILE}.")
+        self.stamps: dict[str, Stamp] = {
+            folder.path: stamp_of(tree, folder) for folder in self.layout.folders()
+        }
+        self.stamp = digest(
+            self.stamps, self.layout.root.subfolders, tree.list(TEMPLATES).files, tree.list("alerts")
+        )
+
+    def matches(self, stamp: str, imports: Mapping[str, tuple[int, int]]) -> bool:
+        return stamp == self.stamp and all(
+            file_stamp(self.tree, path) == was for path, was in imports.items()
+        )
 
 
-def load_project(root: Path) -> Project:
+def load_project(root: Path | Tree) -> Project:
     with paused_collector():
-        return _project(_Scan(root))
+        return _project(Scan(root if isinstance(root, Tree) else Tree(root)))
 
 
 def load_plans(root: Path) -> list[Plan]:
     cache = _plans_cache(root)
     cached = cache.read()
     if cached is None or bundle_version(root) is None:
-        scanned = _Scan(root)
-        if cached is None or cached.stamp != scanned.stamp:
-            plans = _project(scanned).plans
-            cache.write(_CachedPlans(scanned.stamp, {n: _encode(plan, scanned) for n, plan in plans.items()}))
-            return list(plans.values())
+        scanned = Scan(Tree(root))
+        if cached is None or not scanned.matches(cached.stamp, cached.imports):
+            project = _project(scanned)
+            plans = {name: _encode(plan, scanned) for name, plan in project.dags.items()}
+            cache.write(_CachedPlans(scanned.stamp, project.imports, plans))
+            return list(project.dags.values())
     cache.confirm()
     return [entry.decode() for entry in cached.plans.values()]
 
@@ -87,10 +100,10 @@ def paused_collector() -> Iterator[None]:
             gc.enable()
 
 
-def _project(scanned: _Scan) -> Project:
-    cache = CacheEntry("project", str(scanned.tree.root), Project)
+def _project(scanned: Scan) -> Project:
+    cache = CacheEntry("project", scanned.tree.cache_key, Project)
     project = cache.read()
-    if project is None or project.stamp != scanned.stamp:
+    if project is None or not scanned.matches(project.stamp, project.imports):
         from airflow_metapipe.project.assembly import assemble
 
         project = assemble(scanned.tree, scanned.layout, scanned.stamps, scanned.stamp)
@@ -102,6 +115,7 @@ def _plans_cache(root: Path) -> CacheEntry[_CachedPlans]:
     return CacheEntry("plans", str(root), _CachedPlans)
 
 
-def _encode(plan: Plan, scanned: _Scan) -> _CachedPlan:
-    own_stamp = digest(scanned.stamps[""], scanned.stamps[plan.path])
+def _encode(plan: Plan, scanned: Scan) -> _CachedPlan:
+    # A generated orchestration has no folder of its own.
+    own_stamp = digest(scanned.stamps[""], scanned.stamps.get(plan.path, [[], []]))
     return _CachedPlan(plan.path, own_stamp, msgspec.Raw(msgspec.msgpack.encode(plan)))

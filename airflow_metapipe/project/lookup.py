@@ -3,6 +3,7 @@
 from airflow_metapipe.diagnostics import BrokenDefinition, JobError, did_you_mean
 from airflow_metapipe.project.asset_reader import Root, read_asset
 from airflow_metapipe.project.definitions import Definition
+from airflow_metapipe.project.expansion import Expansion
 from airflow_metapipe.project.load import load_project
 from airflow_metapipe.project.naming import bad_name
 from airflow_metapipe.project.node_reader import read_node
@@ -11,17 +12,24 @@ from airflow_metapipe.repo.layout import AssetFolder, find_assets
 from airflow_metapipe.repo.tree import Tree
 
 
-def load_definition(tree: Tree, root: Root, node_id: str) -> tuple[Node, Definition]:
+def load_definition(expansion: Expansion, root: Root, node_id: str) -> tuple[Node, Definition]:
+    tree = expansion.tree
     if asset := _only_home(tree, node_id):
         node, definition = read_node(tree, root, read_asset(tree, asset), asset.nodes[0])
         if definition is None:
-            raise BrokenDefinition(*dict.fromkeys(node.errors))
+            raise BrokenDefinition(*map(tree.relocate, dict.fromkeys(node.errors)))
+        for template, diagnostic in expansion.rendered.broken.items():
+            # It may be meant to give this node its tests.
+            if f"{node.path}/".encode() in expansion.rendered.base.read(template):
+                raise BrokenDefinition(diagnostic)
         if all(_may_read(tree, node, reference.table, reference.role) for reference in node.references):
             return node, definition
     # Only the whole project can say what is wrong, and suggest a fix.
     nodes = load_project(tree.root).nodes
     if node_id in nodes and nodes[node_id].errors:
         raise BrokenDefinition(*nodes[node_id].errors)
+    if broken := expansion.rendered.broken:
+        raise BrokenDefinition(*broken.values())
     hint = did_you_mean(node_id, nodes, "`metapipe ls` lists the nodes.")
     raise JobError(f"The repository has no node {node_id}. {hint}")
 

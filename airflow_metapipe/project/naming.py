@@ -5,18 +5,20 @@ from collections.abc import Collection, Iterable, Iterator
 
 from airflow_metapipe.diagnostics import Diagnostic, error, nearest, warning
 from airflow_metapipe.repo.layout import (
+    ASSET_FILES,
     COMMON_FILES,
     KIND_FOLDERS,
     NODE_FILES,
-    ORCHESTRATIONS,
-    SECRET,
+    PLAIN_FOLDERS,
     SQL,
+    TEMPLATES,
+    TOP_FOLDERS,
     Folder,
     Layout,
 )
 from airflow_metapipe.spec.names import name_fault
 
-_TOP_FOLDERS = (*KIND_FOLDERS, ORCHESTRATIONS)
+_TOP_FOLDERS = (*TOP_FOLDERS, TEMPLATES)
 
 
 def bad_name(folder: Folder) -> Diagnostic | None:
@@ -39,17 +41,28 @@ def clashes(folders: Iterable[Folder]) -> dict[str, Diagnostic]:
     }
 
 
+def well_named(folders: list[Folder], diagnostics: list[Diagnostic]) -> Iterator[Folder]:
+    """The others are reported."""
+    clashing = clashes(folders)
+    for folder in folders:
+        if fault := bad_name(folder) or clashing.get(folder.id):
+            diagnostics.append(fault)
+        else:
+            yield folder
+
+
 def near_misses(layout: Layout) -> Iterator[Diagnostic]:
     """Warns of what is ignored, though it looks as if it were meant to be read."""
     for name in layout.root.subfolders:
         if name not in _TOP_FOLDERS and (meant := nearest(name, _TOP_FOLDERS, cutoff=0.85)):
             yield warning("near-miss", name, 1, "this folder is ignored", f'Did you mean "{meant}"?')
     for asset in layout.assets:
-        yield from _ignored_files(asset.folder, COMMON_FILES | ({SECRET} if asset.kind != "model" else set()))
+        yield from _ignored_files(asset.folder, ASSET_FILES[asset.kind])
         for node in asset.nodes:
             yield from _ignored_files(node, NODE_FILES[asset.kind])
-    for folder in layout.orchestrations:
-        yield from _ignored_files(folder, COMMON_FILES)
+    for top, folders in layout.plain.items():
+        for folder in folders:
+            yield from _ignored_files(folder, PLAIN_FOLDERS[top])
     for folder in layout.ignored:
         kind = KIND_FOLDERS.get(folder.path.partition("/")[0])
         yield from _ignored_files(folder, NODE_FILES[kind] if kind else COMMON_FILES)

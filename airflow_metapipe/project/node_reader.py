@@ -1,8 +1,9 @@
 """Reads one node's folder into its definition and its summary."""
 
-from airflow_metapipe.diagnostics import did_you_mean, error
+from airflow_metapipe.diagnostics import error
 from airflow_metapipe.project.asset_reader import Asset, Root
 from airflow_metapipe.project.checks import read_checks
+from airflow_metapipe.project.column_facts import column_facts
 from airflow_metapipe.project.definitions import (
     Connector,
     Definition,
@@ -12,11 +13,9 @@ from airflow_metapipe.project.definitions import (
 )
 from airflow_metapipe.project.node_files import NodeFiles
 from airflow_metapipe.project.nodes import Node
-from airflow_metapipe.repo.json_file import JsonFile, Pointer
 from airflow_metapipe.repo.layout import SETTINGS, SQL, Folder
 from airflow_metapipe.repo.tree import Tree
 from airflow_metapipe.repo.validation import validate, validate_part
-from airflow_metapipe.spec import placeholders
 from airflow_metapipe.spec.exports import TriggerSettings
 from airflow_metapipe.spec.integrations import ConnectorSettings
 from airflow_metapipe.spec.tables import IntegrationTableSettings, TableSettings
@@ -52,6 +51,7 @@ class _NodeReader(NodeFiles):
             owners=list(dict.fromkeys(inherited.owners + own.owners)),
             references=self.references,
             diagnostics=self.diagnostics,
+            column_facts=column_facts(definition, self.json(SETTINGS)) if definition else b"",
         )
         return node, definition
 
@@ -98,17 +98,7 @@ class _NodeReader(NodeFiles):
             if isinstance(own, dict):
                 merged = asset.file.value.get(field, {}) | own
                 settings = validate_part(asset.connector_type.node, merged, (field,), file, asset.file)
-                self._check_placeholders(asset.file, asset.file.value, ())
-                self._check_placeholders(file, own, (field,))
+                self.check_placeholders(asset.file, asset.file.value, (), self.root.value_names)
+                self.check_placeholders(file, own, (field,), self.root.value_names)
                 return Connector(asset.path, asset.settings, settings, asset.connector_type.function)
         return None
-
-    def _check_placeholders(self, file: JsonFile, settings: dict[str, object], at: Pointer) -> None:
-        known = [*self.root.vars, placeholders.RUN_TIME]
-        for field in placeholders.FIELDS:
-            for name, _ in placeholders.PLACEHOLDER.findall(str(settings.get(field, ""))):
-                if name not in known:
-                    hint = did_you_mean(name, known, 'Add it to "vars" in metapipe.json.')
-                    self.diagnostics.append(
-                        file.error("unknown-value", (*at, field), f"no value {{{name}}} exists", hint)
-                    )

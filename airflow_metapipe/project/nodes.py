@@ -29,6 +29,8 @@ class Node(Struct, array_like=True):
     owners: list[str]
     references: list[Reference]
     diagnostics: list[Diagnostic]
+    #: Encoded `ColumnFacts`, which few callers need. Empty for a broken node.
+    column_facts: bytes
     #: The nodes whose data it reads: its lineage.
     inputs: list[str] = []
     #: The nodes that come before it: its inputs, and the tables that its tests read.

@@ -37,7 +37,7 @@ def read_plan(
             timing=_timing(settings, root),
             tasks=in_running_order(tasks),
             emails=[planner.email(entry, index, tasks) for index, entry in enumerate(settings.emails)],
-            var_names=sorted(root.vars),
+            var_names=root.value_names,
         )
     return None
 

@@ -7,6 +7,22 @@ from msgspec import Struct
 
 from airflow_metapipe.repo.layout import Kind
 
+STALE_CHECK = "metapipe_stale"
+
+
+class Subscription(Struct, frozen=True, array_like=True):
+    """What a status alert wants to hear of a node."""
+
+    name: str
+    on: list[str]
+    send_to: list[str]
+
+
+class StatusAlert(Struct):
+    subscription: Subscription
+    nodes: list[str]
+    max_age_seconds: float | None
+
 
 class Task(Struct, omit_defaults=True):
     id: str
@@ -26,6 +42,7 @@ class Task(Struct, omit_defaults=True):
     queue: str | None = None
     owners: list[str] = []
     doc: str = ""
+    alerts: list[Subscription] = []
 
 
 class Email(Struct):

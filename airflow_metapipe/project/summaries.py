@@ -1,7 +1,6 @@
 """Summarizes every node, reading only those whose files have changed since the last time."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -11,7 +10,7 @@ from airflow_metapipe.project.asset_reader import Root, read_asset
 from airflow_metapipe.project.naming import bad_name, clashes
 from airflow_metapipe.project.nodes import Node
 from airflow_metapipe.repo.cache import CacheEntry, digest
-from airflow_metapipe.repo.layout import Folder, Layout
+from airflow_metapipe.repo.layout import TABLES, UI_MODEL, Folder, Layout
 from airflow_metapipe.repo.locate import without_version
 from airflow_metapipe.repo.stamps import Stamp
 from airflow_metapipe.repo.tree import Tree
@@ -28,7 +27,7 @@ def summarize(
     tree: Tree, layout: Layout, stamps: Mapping[str, Stamp], root: Root
 ) -> tuple[dict[str, Node], list[Diagnostic]]:
     """The nodes, not yet linked, and the problems that belong to no node."""
-    cache = CacheEntry("nodes", without_version(tree.root), dict[str, _Summary])
+    cache = CacheEntry("nodes", without_version(tree.cache_key), dict[str, _Summary])
     known, current = cache.read() or {}, {}
     nodes: dict[str, Node] = {}
     diagnostics: list[Diagnostic] = []
@@ -40,7 +39,11 @@ def summarize(
             continue
         asset = read_asset(tree, found)
         diagnostics += asset.diagnostics
-        shared = digest(root_digest, _content_digest(tree, found.folder))
+        # These two reach a node through its generated files, so an edit of one entry costs only that node.
+        own_files = [name for name in found.folder.files if name not in (TABLES, UI_MODEL)]
+        shared = digest(
+            root_digest, _content_digest(tree, found.folder._replace(files=own_files)), asset.diagnostics
+        )
         node_clashes = clashes(found.nodes)
         for folder in found.nodes:
             if fault := bad_name(folder):
@@ -65,8 +68,10 @@ def summarize(
 
 
 def _content_digest(tree: Tree, folder: Folder) -> str:
-    contents: dict[str, bytes | None] = dict.fromkeys(folder.files)
+    contents: dict[str, bytes | str] = {}
     for name in folder.files:
-        with suppress(BrokenDefinition):
+        try:
             contents[name] = tree.read(folder.file(name))
+        except BrokenDefinition as broken:
+            contents[name] = str(broken)
     return digest(contents)

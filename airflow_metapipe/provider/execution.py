@@ -2,6 +2,7 @@
 
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextvars import copy_context
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,7 +20,7 @@ from airflow_metapipe.project.plans import Task, Timing
 from airflow_metapipe.project.ticks import previous_tick
 from airflow_metapipe.provider.forcing import Deadline
 from airflow_metapipe.provider.operators import JobOperator
-from airflow_metapipe.provider.run_state import JOB_KEY, failed_among
+from airflow_metapipe.provider.run_state import JOB_KEY, failed_among, log_url
 from airflow_metapipe.repo.locate import current_commit, find_root
 from airflow_metapipe.warehouse.records import Job
 
@@ -36,6 +37,16 @@ def execute_job(operator: JobOperator, context: "Context") -> None:
         with Workspace(find_root(operator.repo), operator.warehouse) as workspace:
             _require_one_machine(operator, workspace)
             job = _job(operator, context, workspace, run, task, Deadline(timing, context))
+            if task.alerts and not job.is_retried:
+                from airflow_metapipe.jobs.notifying import notify
+
+                notify(
+                    workspace,
+                    job,
+                    task.alerts,
+                    partial(operator.log.info, "%s"),
+                    log_url(context, operator.task_id),
+                )
     except MetapipeError as failure:
         job = run.new_job(task.id, task.mode)
         job.step = "materialize"
@@ -43,7 +54,7 @@ def execute_job(operator: JobOperator, context: "Context") -> None:
     for line in account_of(job):
         (operator.log.error if job.error and line.startswith(job.node) else operator.log.info)("%s", line)
     context["ti"].xcom_push(JOB_KEY, job.to_json(samples=False))
-    _raise_for(job, operator, context)
+    _raise_for(job, operator)
 
 
 def _job(
@@ -55,14 +66,18 @@ def _job(
         return record_unstarted(workspace, run, task, "blocked", f"It needs {failed[0]}, which failed.")
     cancellation = operator.cancellation = Cancellation()
     operator.log.info("Running %s (%s) on %s", task.id, task.mode, workspace.warehouse.label)
-
-    def report(text: str) -> None:
-        operator.log.info("%s", text)
-
+    report = partial(operator.log.info, "%s")
     # Python runs signal handlers only in the main thread, and not during a query, so the job gets its own.
     with ThreadPoolExecutor(1) as pool:
         running: Future[Job] = pool.submit(
-            copy_context().run, run_job, workspace, run, task, cancellation, report
+            copy_context().run,
+            run_job,
+            workspace,
+            run,
+            task,
+            cancellation,
+            report,
+            may_retry=_may_retry(context),
         )
         try:
             while not wait([running], None if cancellation.reason else deadline.seconds_left()).done:
@@ -111,12 +126,16 @@ def _require_one_machine(operator: JobOperator, workspace: Workspace) -> None:
         )
 
 
-def _raise_for(job: Job, operator: JobOperator, context: "Context") -> None:
+def _may_retry(context: "Context") -> bool:
+    return context["ti"].try_number <= (context["ti"].max_tries or 0)
+
+
+def _raise_for(job: Job, operator: JobOperator) -> None:
     if job.status == "valid":
         return
     if job.status == "skipped":
         raise AirflowSkipException(verdict(job))
-    if job.retryable and context["ti"].try_number <= (context["ti"].max_tries or 0):
+    if job.is_retried:
         raise TransientError(verdict(job))
     # An orchestration's skippable task fails in plain sight, since its DAG is built to go on after it.
     if job.status == "invalid" and operator.skip_on_failure and not operator.planned:

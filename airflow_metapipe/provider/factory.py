@@ -16,7 +16,7 @@ from airflow.sdk import (
 from airflow.sdk.definitions.param import ParamsDict
 
 from airflow_metapipe.project.load import load_plans, load_recent_plan, paused_collector
-from airflow_metapipe.project.plans import Plan, Task, Timing
+from airflow_metapipe.project.plans import STALE_CHECK, Plan, Task, Timing
 from airflow_metapipe.project.tasks import requirements
 from airflow_metapipe.provider.operators import (
     EmailAlertOperator,
@@ -25,6 +25,7 @@ from airflow_metapipe.provider.operators import (
     JobOperator,
     ModelOperator,
     OutcomeOperator,
+    StaleCheckOperator,
     table_asset,
 )
 
@@ -56,6 +57,11 @@ def _lone_task(root: Path, plan: Plan, task: Task) -> DAG:
 
 def _whole_dag(root: Path, plan: Plan) -> DAG:
     dag, skippable = _dag(plan), {task.id for task in plan.tasks if task.skip_on_failure}
+    if plan.name == STALE_CHECK:
+        # It is there for the times when nobody is looking.
+        dag.is_paused_upon_creation = False
+        StaleCheckOperator(task_id="check", dag=dag, repo=root, retries=0)
+        return dag
     operators: dict[str, BaseOperator] = {}
     for task in plan.tasks:
         operators[task.id] = _operator(dag, root, plan, task, skippable)

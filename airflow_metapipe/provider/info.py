@@ -6,6 +6,9 @@ from airflow_metapipe import __version__
 
 _OPTIONS = {
     "repo": "The asset repository, for commands that are given none and find none nearby.",
+    "environment": "The environment, of those in metapipe.json, that tasks and commands use.",
+    "editor_remote": "With a git bundle: the git URL that the web app clones, and pushes its commits to.",
+    "editor_branch": "The branch of `editor_remote`; by default the remote's own default.",
     "warehouse": (
         "Where tables are built: a .duckdb file, a postgresql:// URL, or a connection id. By default "
         "`$AIRFLOW_HOME/metapipe/<name>.duckdb`, named after the repository."

@@ -1,9 +1,7 @@
 """Works out which of an email node's watched tasks missed their update, and sends the mail."""
 
 from typing import TYPE_CHECKING, Any
-from urllib.parse import quote
 
-from airflow.sdk import conf
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
 from airflow_metapipe.alerts.run_mail import Miss, compose
@@ -11,7 +9,7 @@ from airflow_metapipe.connections import send_mail
 from airflow_metapipe.diagnostics import JobError, TransientError
 from airflow_metapipe.provider.forcing import OVERRIDDEN
 from airflow_metapipe.provider.operators import EmailAlertOperator
-from airflow_metapipe.provider.run_state import FAILED_STATES, JOB_KEY, task_states
+from airflow_metapipe.provider.run_state import FAILED_STATES, JOB_KEY, log_url, task_states
 
 if TYPE_CHECKING:
     from airflow.sdk import Context
@@ -37,6 +35,7 @@ def mail_misses(operator: EmailAlertOperator, context: "Context") -> None:
 class _RunReport:
     def __init__(self, operator: EmailAlertOperator, context: "Context") -> None:
         self._dag, self._task, self._states = operator.dag, context["ti"], task_states(context)
+        self._context = context
         self._jobs: dict[str, dict[str, Any]] = {}
 
     def miss(self, task_id: str) -> Miss | None:
@@ -57,7 +56,12 @@ class _RunReport:
             f"{t['name']}: {t['failing_rows']:,} rows" for t in job.get("tests", ()) if t["status"] == "fail"
         ]
         return Miss(
-            task_id, outcome, self._log_url(cause), job.get("step"), job.get("error") or _NO_RESULT, tests
+            task_id,
+            outcome,
+            log_url(self._context, cause),
+            job.get("step"),
+            job.get("error") or _NO_RESULT,
+            tests,
         )
 
     def _cause(self, task_id: str) -> str:
@@ -81,11 +85,3 @@ class _RunReport:
             job = self._task.xcom_pull(task_ids=task_id, key=JOB_KEY)
             self._jobs[task_id] = job if isinstance(job, dict) else {}
         return self._jobs[task_id]
-
-    def _log_url(self, task_id: str) -> str:
-        base = (
-            conf.get("api", "base_url", fallback=None)
-            or f"http://localhost:{conf.get('api', 'port', fallback=8080)}"
-        )
-        dag, run, task = (quote(part, safe="") for part in (self._task.dag_id, self._task.run_id, task_id))
-        return f"{base.rstrip('/')}/dags/{dag}/runs/{run}/tasks/{task}"

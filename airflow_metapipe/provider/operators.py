@@ -104,6 +104,19 @@ class OutcomeOperator(BaseOperator):
         judge_run(context, self.requires, self.timing, sorted(self.upstream_task_ids))
 
 
+class StaleCheckOperator(BaseOperator):
+    """Sends the alerts about nodes that have had no valid job for too long."""
+
+    def __init__(self, *, repo: Path, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.repo = repo
+
+    def execute(self, context: "Context") -> None:
+        from airflow_metapipe.provider.alerting import check_staleness
+
+        check_staleness(self, self.repo)
+
+
 class EmailAlertOperator(BaseOperator):
     """Sends one mail if the data of a task right before it wasn't updated, and is skipped otherwise.
 

@@ -2,7 +2,9 @@
 
 from collections.abc import Collection
 from typing import TYPE_CHECKING
+from urllib.parse import quote
 
+from airflow.sdk import conf
 from airflow.sdk.exceptions import AirflowFailException
 
 from airflow_metapipe.project.plans import Timing
@@ -28,6 +30,15 @@ def task_states(context: "Context", task_ids: Collection[str] | None = None) -> 
 def failed_among(context: "Context", task_ids: Collection[str]) -> list[str]:
     states = task_states(context, task_ids) if task_ids else {}
     return sorted(task_id for task_id, state in states.items() if state in FAILED_STATES)
+
+
+def log_url(context: "Context", task_id: str) -> str:
+    base = (
+        conf.get("api", "base_url", fallback=None)
+        or f"http://localhost:{conf.get('api', 'port', fallback=8080)}"
+    )
+    dag, run, task = (quote(part, safe="") for part in (context["ti"].dag_id, context["ti"].run_id, task_id))
+    return f"{base.rstrip('/')}/dags/{dag}/runs/{run}/tasks/{task}"
 
 
 def judge_run(context: "Context", requires: list[str], timing: Timing, skippable: list[str]) -> None:

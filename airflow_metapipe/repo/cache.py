@@ -39,7 +39,7 @@ class CacheEntry(Generic[T]):
             content = msgspec.msgpack.encode(value)
             self._path.parent.mkdir(parents=True, exist_ok=True)
             if not self._path.exists():
-                self._drop_unused()
+                _drop_unused(self._path.parent)
             partial.write_bytes(_checksum(content) + content)
             partial.replace(self._path)
 
@@ -54,10 +54,12 @@ class CacheEntry(Generic[T]):
         except OSError:
             return float("inf")
 
-    def _drop_unused(self) -> None:
-        for path in self._path.parent.iterdir():
-            if time.time() - path.stat().st_mtime > _KEEP_SECONDS:
-                path.unlink(missing_ok=True)
+
+@cache
+def _drop_unused(folder: Path) -> None:
+    for path in folder.iterdir():
+        if time.time() - path.stat().st_mtime > _KEEP_SECONDS:
+            path.unlink(missing_ok=True)
 
 
 def digest(*parts: object) -> str:
@@ -78,9 +80,10 @@ def _product_stamp() -> str:
     # An install from git keeps its version number from commit to commit, so the code's age counts too.
     package = Path(__file__).parent.parent
     times = [
-        entry.stat().st_mtime_ns
+        os.stat(f"{folder}/{name}").st_mtime_ns  # noqa: PTH116
         for layer in ("spec", "repo", "sql", "project")
-        for entry in os.scandir(package / layer)
-        if entry.name.endswith(".py")
+        for folder, _, names in os.walk(package / layer)
+        for name in names
+        if not name.endswith(".pyc") and "__pycache__" not in folder
     ]
     return f"{__version__}-{max(times, default=0)}"

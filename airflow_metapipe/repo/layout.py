@@ -1,4 +1,4 @@
-"""Which folders are assets, nodes and orchestrations."""
+"""Which folders are assets, nodes, orchestrations and alerts."""
 
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
@@ -10,17 +10,30 @@ from airflow_metapipe.spec.names import to_id
 Kind = Literal["integration", "model", "export"]
 
 METADATA, SETTINGS, TESTS, SQL = "metadata.json", "settings.json", "tests.json", "sql-model.sql"
+TABLES, UI_MODEL, SECRET = "tables.json", "ui-model.json", f"{PRIVATE_FOLDER}/secret.enc"
 CONTRACTS = ("contract.yaml", "contract.yml", "contract.json")
-SECRET = f"{PRIVATE_FOLDER}/secret.enc"
-KIND_FOLDERS: dict[str, Kind] = {"integrations": "integration", "models": "model", "exports": "export"}
-ORCHESTRATIONS = "orchestrations"
 COMMON_FILES = frozenset({METADATA, SETTINGS})
+
+KIND_FOLDERS: dict[str, Kind] = {"integrations": "integration", "models": "model", "exports": "export"}
+ASSET_FILES: dict[Kind, frozenset[str]] = {
+    "integration": COMMON_FILES | {SECRET, TABLES},
+    "model": COMMON_FILES | {UI_MODEL},
+    "export": COMMON_FILES | {SECRET},
+}
 NODE_FILES: dict[Kind, frozenset[str]] = {
     "integration": COMMON_FILES | {TESTS, *CONTRACTS},
     "model": COMMON_FILES | {TESTS, SQL, *CONTRACTS},
     "export": COMMON_FILES,
 }
-DEFINITION_FILES = frozenset({ROOT_FILE}).union(*NODE_FILES.values())
+
+ORCHESTRATIONS, CHANNELS, STATUS_ALERTS = "orchestrations", "alerts/connections", "alerts/status_alerts"
+#: The folders that hold one folder for each thing, with no nodes in it, and that folder's files.
+PLAIN_FOLDERS = dict.fromkeys((ORCHESTRATIONS, CHANNELS, STATUS_ALERTS), COMMON_FILES)
+
+TEMPLATES = "templates"
+TOP_FOLDERS = tuple(dict.fromkeys(path.partition("/")[0] for path in (*KIND_FOLDERS, *PLAIN_FOLDERS)))
+_PLAIN_FILES = {ROOT_FILE}.union(*ASSET_FILES.values(), *NODE_FILES.values(), *PLAIN_FOLDERS.values())
+DEFINITION_FILES = frozenset(_PLAIN_FILES | {f"{name}net" for name in _PLAIN_FILES if name.endswith(".json")})
 _MAX_DEPTH = 4
 
 
@@ -53,7 +66,8 @@ class AssetFolder(NamedTuple):
 class Layout(NamedTuple):
     root: Folder
     assets: list[AssetFolder]
-    orchestrations: list[Folder]
+    #: By the keys of PLAIN_FOLDERS.
+    plain: dict[str, list[Folder]]
     #: Folders that hold no definition. They can still hold a mistyped one.
     ignored: list[Folder]
 
@@ -62,23 +76,26 @@ class Layout(NamedTuple):
         for asset in self.assets:
             yield asset.folder
             yield from asset.nodes
-        yield from self.orchestrations
-        yield from self.ignored
+        for folders in (*self.plain.values(), self.ignored):
+            yield from folders
 
 
 def scan(tree: Tree) -> Layout:
-    layout = Layout(read_folder(tree, ""), [], [], [])
+    layout = Layout(read_folder(tree, ""), [], {}, [])
+
+    def defining(parent: Folder) -> list[Folder]:
+        found: list[Folder] = []
+        for child in _children(tree, parent):
+            (found if holds_definitions(tree, child) else layout.ignored).append(child)
+        return found
+
     for top, kind in KIND_FOLDERS.items():
         for folder in _children(tree, read_folder(tree, top)):
-            nodes: list[Folder] = []
-            for child in _children(tree, folder):
-                (nodes if holds_definitions(tree, child) else layout.ignored).append(child)
-            if nodes or folder.files:
+            if (nodes := defining(folder)) or folder.files:
                 layout.assets.append(AssetFolder(kind, folder, nodes))
             else:
                 layout.ignored.append(folder)
-    for folder in _children(tree, read_folder(tree, ORCHESTRATIONS)):
-        (layout.orchestrations if holds_definitions(tree, folder) else layout.ignored).append(folder)
+    layout.plain.update({top: defining(read_folder(tree, top)) for top in PLAIN_FOLDERS})
     return layout
 
 
@@ -86,10 +103,18 @@ def find_assets(tree: Tree, node_id: str) -> list[AssetFolder]:
     """The assets of a node's name, each with only the folders of that node. Reads nothing else."""
     asset_id, _, name = node_id.partition(".")
     return [
-        AssetFolder(kind, folder, _named(tree, folder, name))
+        AssetFolder(kind, folder, find_folders(tree, folder.path, name))
         for top, kind in KIND_FOLDERS.items()
-        for folder in _named(tree, read_folder(tree, top), asset_id)
+        for folder in find_folders(tree, top, asset_id)
     ]
+
+
+def find_folders(tree: Tree, parent: str, wanted: str) -> list[Folder]:
+    """The folders in `parent` that have this id."""
+    named = (
+        read_folder(tree, f"{parent}/{name}") for name in tree.list(parent).folders if to_id(name) == wanted
+    )
+    return [folder for folder in named if holds_definitions(tree, folder)]
 
 
 def read_folder(tree: Tree, path: str) -> Folder:
@@ -97,7 +122,7 @@ def read_folder(tree: Tree, path: str) -> Folder:
     files = [name for name in names if name in DEFINITION_FILES]
     strays = [name for name in names if _could_be_mistyped(name)] if len(files) < len(names) else []
     if PRIVATE_FOLDER in subfolders:
-        subfolders.remove(PRIVATE_FOLDER)
+        subfolders = [name for name in subfolders if name != PRIVATE_FOLDER]
         files += [SECRET] if tree.stamp(f"{path}/{SECRET}") != (0, 0) else []
     return Folder(path, files, strays, subfolders)
 
@@ -111,14 +136,10 @@ def holds_definitions(tree: Tree, folder: Folder, depth: int = _MAX_DEPTH) -> bo
 def _could_be_mistyped(name: str) -> bool:
     lowered = name.lower()
     return name not in DEFINITION_FILES and (
-        lowered.endswith(".sql") or lowered.startswith(("set", "meta", "test", "sql", "contract"))
+        lowered.endswith(".sql")
+        or lowered.startswith(("set", "meta", "test", "sql", "contract", "table", "ui"))
     )
 
 
 def _children(tree: Tree, folder: Folder) -> Iterator[Folder]:
     return (read_folder(tree, folder.file(name)) for name in folder.subfolders)
-
-
-def _named(tree: Tree, parent: Folder, wanted: str) -> list[Folder]:
-    folders = (read_folder(tree, parent.file(name)) for name in parent.subfolders if to_id(name) == wanted)
-    return [folder for folder in folders if holds_definitions(tree, folder)]

@@ -8,6 +8,7 @@ from airflow_metapipe import config
 from airflow_metapipe.diagnostics import UsageError
 
 ROOT_FILE = "metapipe.json"
+ROOT_FILES = (ROOT_FILE, "metapipe.jsonnet")
 # Airflow checks each version of a bundle out into a folder of this name, and never changes it.
 _BUNDLE_VERSION = re.compile(r"/versions/([0-9a-f]{40,64})(?=/|$)")
 
@@ -17,7 +18,7 @@ def find_root(given: str | Path | None = None) -> Path:
     if not chosen:
         here = Path.cwd()
         for folder in (here, *here.parents, here / "assets_repo"):
-            if (folder / ROOT_FILE).is_file():
+            if _is_root(folder):
                 return folder
         chosen = config.airflow_option("repo")
     if not chosen:
@@ -25,9 +26,13 @@ def find_root(given: str | Path | None = None) -> Path:
             f"No {ROOT_FILE} here or above. Pass --repo DIR, or start one with `metapipe init DIR`."
         )
     root = Path(chosen).expanduser().resolve()
-    if not (root / ROOT_FILE).is_file():
+    if not _is_root(root):
         raise UsageError(f"{root} is no asset repository: it has no {ROOT_FILE}. `metapipe init` writes one.")
     return root
+
+
+def _is_root(folder: Path) -> bool:
+    return any((folder / name).is_file() for name in ROOT_FILES)
 
 
 def bundle_version(path: Path) -> str | None:
@@ -36,9 +41,9 @@ def bundle_version(path: Path) -> str | None:
     return match[1] if match else None
 
 
-def without_version(root: Path) -> str:
+def without_version(root: str) -> str:
     """The same text for all of Airflow's checkouts of one bundle."""
-    return _BUNDLE_VERSION.sub("/tracking_repo", root.as_posix())
+    return _BUNDLE_VERSION.sub("/tracking_repo", root)
 
 
 def current_commit(root: Path) -> str | None:

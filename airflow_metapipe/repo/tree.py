@@ -2,10 +2,12 @@
 
 import os
 import stat
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from airflow_metapipe.diagnostics import BrokenDefinition, error
+from airflow_metapipe.diagnostics import BrokenDefinition, Diagnostic, error
+from airflow_metapipe.repo.json_file import JsonFile, parse_json
 
 PRIVATE_FOLDER = ".y42"
 MAX_FILE_BYTES = 16 * 2**20
@@ -21,10 +23,31 @@ class Tree:
 
     def __init__(self, root: Path) -> None:
         self.root = root
+        #: Names its entries in the cache.
+        self.cache_key = str(root)
         self._prefix = f"{root}/"
+        self._listings: dict[str, Listing] = {}
+        self._parsed: dict[str, JsonFile] = {}
 
     def list(self, folder: str) -> Listing:
-        """A folder's entries, sorted, without the hidden ones but `.y42`."""
+        """A folder's entries, sorted, without the hidden ones but `.y42`. Each folder is listed once."""
+        if folder not in self._listings:
+            self._listings[folder] = self._scan(folder)
+        return self._listings[folder]
+
+    def origin(self, path: str) -> str | None:
+        """The file on disk that generates this one, if any does."""
+        return None
+
+    def relocate(self, diagnostic: Diagnostic) -> Diagnostic:
+        """Moves a diagnostic about a generated file to the file that generates it."""
+        return diagnostic
+
+    def problems(self) -> Iterable[Diagnostic]:
+        """What went wrong so far in generating files."""
+        return ()
+
+    def _scan(self, folder: str) -> Listing:
         listing = Listing([], [])
         try:
             with os.scandir(self._prefix + folder) as entries:
@@ -60,6 +83,13 @@ class Tree:
             cause = str(failure.strerror)
         hint = "Check the file's size and permissions, and where it points if it is a link."
         raise BrokenDefinition(error("unreadable-file", path, 1, f"can't be read: {cause}", hint))
+
+    def json(self, path: str) -> JsonFile:
+        """Parsed once while its text stays the same. Callers must not change it."""
+        text = self.text(path)
+        if path not in self._parsed or self._parsed[path].text != text:
+            self._parsed[path] = parse_json(path, text)
+        return self._parsed[path]
 
     def text(self, path: str) -> str:
         import webencodings

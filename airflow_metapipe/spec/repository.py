@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, field_validator
 
-from airflow_metapipe.spec.base import Invalid, OneOrMany, Spec, TimeZone
+from airflow_metapipe.spec.base import ConnectionId, Invalid, Location, OneOrMany, Spec, TimeZone
 from airflow_metapipe.spec.names import to_id
 
 FORMAT = 1
@@ -26,6 +26,15 @@ Variables = Annotated[dict[str, Any], AfterValidator(_variables)]
 Label = Annotated[str, Field(min_length=1, max_length=90)]
 
 
+class Environment(Spec):
+    warehouse: Location | None = Field(None, description="A `.duckdb` file, a URL or a connection id.")
+    vars: Variables = Field({}, description="Values in place of the repository's.")
+    connections: dict[ConnectionId, ConnectionId] = Field(
+        {}, description="For each connection, the one to use."
+    )
+    exports: bool = Field(True, description="With `false`, export jobs are skipped.")
+
+
 class RepositorySettings(Spec):
     format: int = Field(description="The version of the repository's format: 1.")
     name: str | None = Field(
@@ -39,6 +48,12 @@ class RepositorySettings(Spec):
     external_schemas: OneOrMany[Annotated[str, AfterValidator(to_id)]] = Field(
         [], description="Warehouse schemas that models may read though no asset builds them."
     )
+
+    environments: dict[str, Environment] = Field({}, description="Other set-ups, chosen with `--env`.")
+
+    @property
+    def value_names(self) -> list[str]:
+        return sorted({*self.vars, *(name for each in self.environments.values() for name in each.vars)})
 
     @field_validator("format")
     @classmethod

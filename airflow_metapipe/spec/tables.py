@@ -14,6 +14,8 @@ COLUMN_TYPES = (
     *("timestamp", "timestamptz", "json", "xml", "blob"),
 )
 MAX_PRECISION = 38
+#: The columns that strategies add.
+FILE, VALID_FROM, VALID_TO, DELETED_AT = BOOKKEEPING = ("_file", "_valid_from", "_valid_to", "_deleted_at")
 
 Strategy = Literal["replace", "append", "merge", "window", "history", "view"]
 Mode = Literal["incremental", "full"]

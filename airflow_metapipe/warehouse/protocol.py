@@ -109,6 +109,9 @@ class Warehouse(Protocol):
     def jobs(self, nodes: Collection[str] | None, limit: int | None, report: Report) -> list[Job]:
         """Newest first."""
 
+    def last_jobs(self) -> dict[str, Job]:
+        """Each node's newest job. It never waits for other jobs."""
+
     def close(self) -> None: ...
 
 

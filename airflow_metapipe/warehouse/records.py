@@ -34,8 +34,8 @@ class Job(Struct, kw_only=True):
     orchestration: str | None = None
     #: The tick of a scheduled run, from which `min_interval` is counted.
     scheduled_for: datetime | None = None
-    #: Whether another try could end differently.
-    retryable: bool = False
+    #: Whether it failed, and another try follows.
+    is_retried: bool = False
 
     def end(self, status: Status, error: str | None = None) -> None:
         self.status, self.error, self.ended = status, error, datetime.now(UTC)
@@ -55,7 +55,7 @@ class Job(Struct, kw_only=True):
     def to_json(self, *, samples: bool = True) -> dict[str, Any]:
         """The job as users see it."""
         shown: dict[str, Any] = msgspec.to_builtins(self)
-        for internal in ("id", "orchestration", "scheduled_for", "retryable"):
+        for internal in ("id", "orchestration", "scheduled_for", "is_retried"):
             del shown[internal]
         if not samples:
             shown["tests"] = [{k: v for k, v in test.items() if k != "sample"} for test in shown["tests"]]
@@ -74,6 +74,8 @@ class NodeState(Struct, omit_defaults=True):
     last_full_job: str = ""
     #: The files that an `append` table holds, each with a digest of its content.
     files: dict[str, str] = field(default_factory=dict)
+    #: The templates that gave some of its files.
+    templates: list[str] = field(default_factory=list)
     #: Columns that have held only NULL so far, so that their type means nothing yet.
     untyped: list[str] = field(default_factory=list)
 
@@ -81,3 +83,11 @@ class NodeState(Struct, omit_defaults=True):
     def generation(self) -> tuple[str, str]:
         """Changes when rows that were read from this table may no longer be what it gives."""
         return self.fingerprint, self.last_full_job
+
+
+class StaleWatch(Struct):
+    """What the check for stale nodes remembers."""
+
+    first_seen: dict[str, datetime] = field(default_factory=dict)
+    #: The episodes that are going on and have been reported.
+    reported: set[str] = field(default_factory=set)

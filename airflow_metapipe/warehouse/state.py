@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 from sqlglot import exp
@@ -13,6 +13,8 @@ from airflow_metapipe.sql.build import column, literal
 from airflow_metapipe.warehouse.protocol import Session
 from airflow_metapipe.warehouse.records import Job, NodeState
 
+T = TypeVar("T")
+
 SCHEMA = "_metapipe"
 VERSION = 1
 
@@ -20,6 +22,7 @@ _VERSIONS, _JOBS, _NODES = (f"{SCHEMA}.{name}" for name in ("version", "jobs", "
 _JOB_COLUMNS = {
     **dict.fromkeys(("id", "node", "status", "step", "mode", "error"), "text"),
     "rows": "bigint",
+    "is_retried": "boolean",
     **dict.fromkeys(("started", "ended", "scheduled_for"), "timestamptz"),
     **dict.fromkeys(("commit", "run_id", "orchestration", "warnings", "tests"), "text"),
 }
@@ -72,6 +75,15 @@ def read_jobs(session: Session, *conditions: exp.Expr, limit: int | None = None)
     return jobs
 
 
+def last_jobs(session: Session, *conditions: exp.Expr) -> list[Job]:
+    """Each node's newest job among those that meet the conditions."""
+    newest = exp.select(column("node"), exp.Max(this=column("started"))).from_(build.table(_JOBS))
+    pair = exp.Tuple(expressions=[column("node"), column("started")])
+    return read_jobs(
+        session, pair.isin(query=newest.where(*conditions).group_by(column("node"))), *conditions
+    )
+
+
 def is_among(name: str, values: Iterable[object]) -> exp.Expr:
     return column(name).isin(*map(literal, values)) if values else exp.false()
 
@@ -86,10 +98,18 @@ def valid_jobs_near(session: Session, node: str, tick: datetime, distance: timed
 def read_states(session: Session, nodes: Collection[str] | None) -> dict[str, NodeState]:
     query = exp.select(column("node"), column("state")).from_(build.table(_NODES))
     rows = session.fetch(query if nodes is None else query.where(is_among("node", nodes)))
-    return {node: msgspec.json.decode(state, type=NodeState) for node, state in rows}
+    return {node: msgspec.json.decode(state, type=NodeState) for node, state in rows if node[0] != "_"}
 
 
-def save_state(session: Session, node: str, state: NodeState) -> None:
+def read_value(session: Session, key: str, shape: type[T]) -> T | None:
+    """State that belongs to no node. Its key begins with `_`, as no node's id does."""
+    rows = session.fetch(
+        exp.select(column("state")).from_(build.table(_NODES)).where(is_among("node", [key]))
+    )
+    return msgspec.json.decode(rows[0][0], type=shape) if rows else None
+
+
+def save_state(session: Session, node: str, state: msgspec.Struct) -> None:
     forget(session, node)
     _insert(session, _NODES, [{"node": node, "state": msgspec.json.encode(state).decode()}])
 

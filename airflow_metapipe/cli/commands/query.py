@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from itertools import chain, islice
 
 from airflow_metapipe.cli.output import note, print_table
+from airflow_metapipe.cli.selection import open_workspace
 from airflow_metapipe.diagnostics import BrokenDefinition, JobError
-from airflow_metapipe.jobs.workspace import Workspace
-from airflow_metapipe.repo.locate import find_root
 from airflow_metapipe.sql.bind import bind
 from airflow_metapipe.sql.parse import parse_query, table_id
 from airflow_metapipe.warehouse.protocol import Column, Row
@@ -19,7 +18,7 @@ _NUMBERS = ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "HUGEINT", "DECIMAL", "F
 
 
 def main(args: Namespace) -> int:
-    with Workspace(find_root(args.repo), args.warehouse) as workspace:
+    with open_workspace(args) as workspace:
         try:
             sql = parse_query(args.sql, workspace.settings.sql_dialect, "query")
         except BrokenDefinition as broken:

@@ -9,11 +9,10 @@ from msgspec.structs import replace
 
 from airflow_metapipe.cli.job_output import print_jobs
 from airflow_metapipe.cli.progress import progress
-from airflow_metapipe.cli.selection import load, selected
+from airflow_metapipe.cli.selection import load, open_workspace, selected
 from airflow_metapipe.diagnostics import BrokenDefinition, UsageError, did_you_mean, errors_in
 from airflow_metapipe.jobs.run import Run
 from airflow_metapipe.jobs.runner import Runner
-from airflow_metapipe.jobs.workspace import Workspace
 from airflow_metapipe.project.plans import Task
 from airflow_metapipe.project.project import Project
 from airflow_metapipe.project.tasks import in_running_order, tasks_for
@@ -25,11 +24,20 @@ def main(args: Namespace) -> int:
     if bool(args.selectors) == bool(args.orchestration):
         raise UsageError("Give either selectors or --orchestration NAME. `metapipe run '*'` runs everything.")
     root, now = find_root(args.repo), datetime.now(UTC)
-    tasks = [replace(task, mode="full") if args.full else task for task in _tasks(load(args), args)]
+    project = load(args)
+    tasks = [
+        replace(task, alerts=[], mode="full" if args.full else task.mode) for task in _tasks(project, args)
+    ]
+    if args.notify:
+        from airflow_metapipe.project.alerting import subscribe
+
+        subscribe({task.id: task for task in tasks}, project.alerts)
     orchestration = args.orchestration and to_id(args.orchestration)
     run = Run(f"local__{now.isoformat()}", now, current_commit(root), orchestration, _overrides(args.var))
-    with Workspace(root, args.warehouse) as workspace:
+    with open_workspace(args) as workspace:
+        # A wrong value or warehouse is a wrong call, and no job's fault.
         run.values(workspace.settings)
+        assert workspace.warehouse
         with progress(len(tasks)) as shown:
             runner = Runner(workspace, run, tasks, shown.update, shown.finish)
             with _canceling_on_signals(runner):

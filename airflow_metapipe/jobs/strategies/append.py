@@ -2,7 +2,8 @@
 
 from sqlglot import exp
 
-from airflow_metapipe.jobs.strategies.change import FILE, OLD, Change, Increment, comparable
+from airflow_metapipe.jobs.strategies.change import OLD, Change, Increment, comparable
+from airflow_metapipe.spec.tables import FILE
 from airflow_metapipe.sql import build
 from airflow_metapipe.warehouse.protocol import Column
 

@@ -11,8 +11,6 @@ from airflow_metapipe.spec.tables import TableSettings
 from airflow_metapipe.sql import build
 from airflow_metapipe.warehouse.protocol import Column, Session
 
-FILE, VALID_FROM, VALID_TO, DELETED_AT = "_file", "_valid_from", "_valid_to", "_deleted_at"
-BOOKKEEPING = (FILE, VALID_FROM, VALID_TO, DELETED_AT)
 #: The aliases of the published rows and of the staged ones.
 OLD, NEW = "_old", "_new"
 

@@ -4,18 +4,9 @@ from datetime import datetime
 
 from sqlglot import exp
 
-from airflow_metapipe.jobs.strategies.change import (
-    DELETED_AT,
-    NEW,
-    OLD,
-    VALID_FROM,
-    VALID_TO,
-    Change,
-    Increment,
-    comparable,
-)
+from airflow_metapipe.jobs.strategies.change import NEW, OLD, Change, Increment, comparable
 from airflow_metapipe.jobs.strategies.merge import marking
-from airflow_metapipe.spec.tables import TableSettings
+from airflow_metapipe.spec.tables import DELETED_AT, VALID_FROM, VALID_TO, TableSettings
 from airflow_metapipe.sql import build
 from airflow_metapipe.warehouse.protocol import Column
 

@@ -3,7 +3,8 @@
 from sqlglot import exp
 
 from airflow_metapipe.diagnostics import counted
-from airflow_metapipe.jobs.strategies.change import DELETED_AT, OLD, Change, Increment
+from airflow_metapipe.jobs.strategies.change import OLD, Change, Increment
+from airflow_metapipe.spec.tables import DELETED_AT
 from airflow_metapipe.sql import build
 
 

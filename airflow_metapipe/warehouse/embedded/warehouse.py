@@ -73,6 +73,14 @@ class EmbeddedWarehouse:
         found.update({job.id: job for job in saved})
         return newest_first([job for job in found.values() if nodes is None or job.node in nodes], limit)
 
+    def last_jobs(self) -> dict[str, Job]:
+        known = (
+            {job.id: job for job in (*self._journal.unsaved(), *self._journal.last())}
+            if self.path.exists()
+            else {}
+        )
+        return {job.node: job for job in reversed(newest_first(known.values(), None))}
+
     def close(self) -> None:
         if self._has_recorded:
             # If the warehouse is busy, whoever opens it next saves the jobs.

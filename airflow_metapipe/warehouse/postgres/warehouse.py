@@ -1,7 +1,7 @@
 """PostgreSQL as the warehouse."""
 
 import threading
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -47,7 +47,7 @@ class PostgresWarehouse:
                 self._give_back(session)
 
     @contextmanager
-    def reading(self, report: Report) -> Iterator[Session]:
+    def reading(self, report: Report) -> Iterator[PostgresSession]:
         session = PostgresSession(self._parameters, self._timezone)
         try:
             session.configure(default_transaction_read_only="on")
@@ -90,23 +90,28 @@ class PostgresWarehouse:
             self._give_back(session)
 
     def jobs(self, nodes: Collection[str] | None, limit: int | None, report: Report) -> list[Job]:
-        with self.reading(report) as session:
-            assert isinstance(session, PostgresSession)
+        conditions = [] if nodes is None else [state.is_among("node", nodes)]
+        return self._as_they_stand(lambda session: state.read_jobs(session, *conditions, limit=limit))
+
+    def last_jobs(self) -> dict[str, Job]:
+        return {job.node: job for job in self._as_they_stand(state.last_jobs)}
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().close()
+
+    def _as_they_stand(self, read: Callable[[Session], list[Job]]) -> list[Job]:
+        """A job that says `running` while nobody holds its node's lock was killed."""
+        with self.reading(lambda _: None) as session:
             if not state.exists(session):
                 return []
             held = {row[0] for row in session.run(_HELD_LOCKS)}
-            jobs = state.read_jobs(
-                session, *([] if nodes is None else [state.is_among("node", nodes)]), limit=limit
-            )
+            jobs = read(session)
             held |= {row[0] for row in session.run(_HELD_LOCKS)}
         for job in jobs:
             if job.status == "running" and lock_key(job.node) not in held:
                 job.end_as_interrupted()
         return jobs
-
-    def close(self) -> None:
-        while self._idle:
-            self._idle.pop().close()
 
     def _connect(self) -> PostgresSession:
         with suppress(IndexError):

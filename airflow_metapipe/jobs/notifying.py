@@ -1,0 +1,80 @@
+"""Sends the status alerts of a job that has ended for good."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+
+from sqlglot import exp
+
+from airflow_metapipe.alerts.channels import Notice, deliver
+from airflow_metapipe.cancellation import Cancellation
+from airflow_metapipe.connections import redact
+from airflow_metapipe.diagnostics import MetapipeError
+from airflow_metapipe.jobs.workspace import Workspace
+from airflow_metapipe.project.alerting import load_channel
+from airflow_metapipe.project.plans import Subscription
+from airflow_metapipe.sql import build
+from airflow_metapipe.warehouse import state
+from airflow_metapipe.warehouse.protocol import Report
+from airflow_metapipe.warehouse.records import Job
+
+
+def notify(
+    workspace: Workspace, job: Job, alerts: list[Subscription], report: Report, log_url: str | None = None
+) -> None:
+    """Each channel gets one message, about the most telling event that an alert asks it to report."""
+    asks_for_recovery = any("recovered" in alert.on for alert in alerts)
+    events: list[str] = [job.status]
+    if job.status == "valid":
+        events[:0] = ["warning"] if job.warnings else []
+        events[:0] = ["recovered"] if asks_for_recovery and _follows_a_failure(workspace, job, report) else []
+    notices: dict[str, Notice] = {}
+    for event in events:
+        for alert in (alert for alert in alerts if event in alert.on):
+            notice = Notice(alert.name, event, job.to_json(samples=False), log_url, workspace.settings.name)
+            notices = dict.fromkeys(alert.send_to, notice) | notices
+    send_all(workspace, notices.items(), report)
+
+
+def send_all(workspace: Workspace, notices: Iterable[tuple[str, Notice]], report: Report) -> list[bool]:
+    """Sends each notice to its channel, and tells which arrived. A dead channel holds up no other."""
+    listed = list(notices)
+    arrived = [False] * len(listed)
+
+    def serve(channel: str) -> None:
+        for at, (name, notice) in enumerate(listed):
+            if name == channel:
+                arrived[at] = _send(workspace, name, notice, report)
+                if not arrived[at]:
+                    return
+
+    serving: list[Callable[[], None]] = [lambda c=c: serve(c) for c in dict(listed)]  # type: ignore[misc]
+    with ThreadPoolExecutor(8) as pool:
+        for future in [pool.submit(copy_context().run, job) for job in serving]:
+            future.result()
+    return arrived
+
+
+def _send(workspace: Workspace, channel: str, notice: Notice, report: Report) -> bool:
+    try:
+        deliver(workspace.connected(load_channel(workspace.tree, channel)), notice, workspace.settings.vars)
+    except Exception as failure:
+        # Another library's message may hold the channel's address.
+        cause = redact(str(failure)) if isinstance(failure, MetapipeError) else type(failure).__name__
+        report(f"The alert {notice.alert} could not be sent to {channel}: {cause}")
+        return False
+    report(f"Sent the alert {notice.alert} ({notice.event}) to {channel}")
+    return True
+
+
+def _follows_a_failure(workspace: Workspace, job: Job, report: Report) -> bool:
+    """A failed try that was retried at once never counted as a failure."""
+    settled = (state.is_among("status", ["valid", "invalid"]), exp.not_(build.column("is_retried")))
+    earlier = build.column("started") < build.literal(job.started)
+    try:
+        with workspace.warehouse.session(Cancellation(), report) as session:
+            last = state.read_jobs(session, state.is_among("node", [job.node]), earlier, *settled, limit=1)
+    except MetapipeError as failure:
+        report(f"The node's earlier jobs can't be read: {failure}")
+        return False
+    return bool(last) and last[0].status == "invalid"

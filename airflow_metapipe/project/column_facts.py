@@ -1,0 +1,56 @@
+"""Notes what a node's definition says about columns."""
+
+import msgspec
+
+from airflow_metapipe.project.columns import ColumnFacts, Declared
+from airflow_metapipe.project.definitions import Definition, IntegrationTable, SqlModel, Table, Trigger
+from airflow_metapipe.repo.json_file import JsonFile
+from airflow_metapipe.spec.tables import DELETED_AT, FILE, VALID_FROM, VALID_TO
+from airflow_metapipe.sql.columns.outline import outline_of, outline_of_condition
+from airflow_metapipe.sql.parse import parse_query
+
+
+def column_facts(definition: Definition, settings: JsonFile) -> bytes:
+    facts = (
+        _of_trigger(definition, settings)
+        if isinstance(definition, Trigger)
+        else _of_table(definition, settings)
+    )
+    return msgspec.msgpack.encode(facts)
+
+
+def _of_trigger(trigger: Trigger, file: JsonFile) -> ColumnFacts:
+    settings = trigger.settings
+    quoted = ".".join(f'"{part}"' for part in settings.table.split("."))
+    everything = parse_query(f"select * from {quoted}", "duckdb", file.path)
+    declared = [
+        Declared(c.name, c.source_name, line=file.line(("columns", at)))
+        for at, c in enumerate(settings.columns)
+    ]
+    named = [(settings.table, column.source, file.path, column.line) for column in declared]
+    named += [(settings.table, settings.cursor, file.path, file.line(("cursor",)))] if settings.cursor else []
+    return ColumnFacts(
+        query=(file.path, outline_of(everything)),
+        sends=settings.table,
+        declared=declared,
+        only_listed=bool(declared),
+        others=[(file.path, outline_of_condition(trigger.where, settings.table))] if trigger.where else [],
+        named=named,
+    )
+
+
+def _of_table(table: Table, file: JsonFile) -> ColumnFacts:
+    settings = table.settings
+    facts = ColumnFacts(only_listed=settings.only_listed_columns)
+    if isinstance(table, SqlModel):
+        facts.query = table.query.path, outline_of(table.query)
+    facts.declared = [
+        Declared(c.name, c.source_name, c.type, c.exclude, c.optional, file.line(("columns", at)))
+        for at, c in enumerate(settings.columns)
+    ]
+    facts.added += [FILE] if isinstance(table, IntegrationTable) and table.loads_each_file_once else []
+    facts.added += [VALID_FROM, VALID_TO] if settings.strategy == "history" else []
+    facts.added += [DELETED_AT] if settings.deletes == "mark" else []
+    for field, names in (("key", settings.key), ("cursor", [settings.cursor] if settings.cursor else [])):
+        facts.named += [(table.id, name, file.path, file.line((field,))) for name in names]
+    return facts

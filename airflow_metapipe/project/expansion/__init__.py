@@ -1,0 +1,30 @@
+"""Files that generate files. Each kind is one layer over the tree, and all else sees only the result."""
+
+from typing import NamedTuple
+
+from airflow_metapipe.project.expansion.table_lists import TableLists
+from airflow_metapipe.project.expansion.templates import JsonnetFiles, Templates
+from airflow_metapipe.repo.jsonnet.evaluation import Evaluator
+from airflow_metapipe.repo.layout import TABLES, TEMPLATES, UI_MODEL, Layout
+from airflow_metapipe.repo.tree import Tree
+
+
+class Expansion(NamedTuple):
+    tree: Tree
+    #: With only the Jsonnet expanded.
+    rendered: Templates
+    evaluator: Evaluator
+
+
+def expand(base: Tree) -> Expansion:
+    """Nothing is generated until it is asked for."""
+    evaluator = Evaluator(base)
+    rendered = Templates(JsonnetFiles(base, evaluator), evaluator)
+    return Expansion(TableLists(rendered), rendered, evaluator)
+
+
+def generates_files(tree: Tree, layout: Layout) -> bool:
+    names = {name for folder in layout.folders() for name in folder.files}
+    return bool(tree.list(TEMPLATES).files) or any(
+        name in (TABLES, UI_MODEL) or name.endswith(".jsonnet") for name in names
+    )

@@ -1,0 +1,133 @@
+"""`tables.json`: an integration's tables without a folder each."""
+
+import json
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from airflow_metapipe.diagnostics import BrokenDefinition, Diagnostic
+from airflow_metapipe.repo.generated import Generated, GeneratedTree, broken_file, moved
+from airflow_metapipe.repo.json_file import JsonFile, Pointer
+from airflow_metapipe.repo.layout import METADATA, SETTINGS, TABLES, TESTS
+from airflow_metapipe.spec.connector_types import connector_type
+from airflow_metapipe.spec.names import to_column_name, to_id
+from airflow_metapipe.spec.repository import Metadata
+
+_SOURCE_FIELDS = ("table", "schema", "db")
+_OWN_FIELDS = (*_SOURCE_FIELDS, "name", "server", "tests", *Metadata.model_fields)
+#: A value, and where it stands.
+_Sourced = tuple[Any, JsonFile, Pointer]
+
+
+class TableLists(GeneratedTree):
+    def expand(self, folder: str) -> None:
+        if (
+            folder.count("/") != 1
+            or not folder.startswith("integrations/")
+            or TABLES not in self.base.list(folder).files
+        ):
+            return
+        # A list that can't be read is reported with its asset.
+        with suppress(BrokenDefinition):
+            file = self.base.json(f"{folder}/{TABLES}")
+            existing = {to_id(name): name for name in self.base.list(folder).folders}
+            has_tables, first = self._source_has_tables(folder), dict[str, int]()
+            for index, entry in enumerate(file.value if isinstance(file.value, list) else ()):
+                if (name := self._name_of(entry, file, index)) is None:
+                    continue
+                path = f"{folder}/{existing.get(name, name)}"
+                if first.setdefault(name, index) != index:
+                    message = (
+                        f'two entries are named "{name}"; the other is on line {file.line((first[name],))}'
+                    )
+                    clash = file.error("duplicate-name", (index,), message, 'Give one a "name" of its own.')
+                    self.put(f"{path}/{SETTINGS}", broken_file(file.path, clash))
+                else:
+                    self._add(path, entry, file, index, has_tables)
+
+    def _name_of(self, entry: Any, file: JsonFile, index: int) -> str | None:
+        if isinstance(entry, dict):
+            name, table = entry.get("name"), entry.get("table")
+            found = (
+                to_id(name)
+                if isinstance(name, str)
+                else to_column_name(table)
+                if isinstance(table, str)
+                else ""
+            )
+            if found and "/" not in found and not found.startswith("."):
+                return found
+        hint = 'Write each entry as {"table": "customer"}.'
+        self.own_problems.append(file.error("missing-field", (index,), "this entry names no table", hint))
+        return None
+
+    def _add(self, path: str, entry: dict[str, Any], file: JsonFile, index: int, has_tables: bool) -> None:
+        settings = {field: value for field, value in entry.items() if field not in _OWN_FIELDS}
+        metadata = {field: value for field, value in entry.items() if field in Metadata.model_fields}
+        source = {
+            field: entry[field]
+            for field in _SOURCE_FIELDS
+            if field in entry and (has_tables or field != "table")
+        }
+        if isinstance(own := settings.get("source", {}), dict) and source:
+            settings["source"] = {f: v for f, v in source.items() if f != "table" or "query" not in own} | own
+        if "server" in entry and isinstance(properties := metadata.get("properties", {}), dict):
+            metadata["properties"] = {"server": entry["server"]} | properties
+        for name, fields in ((SETTINGS, settings), (METADATA, metadata)):
+            self._add_merged(
+                f"{path}/{name}", {f: (v, file, (index, f)) for f, v in fields.items()}, file, index
+            )
+        if "tests" in entry and TESTS not in self.base.list(path).files:
+            tests = entry["tests"]
+            items = (
+                [(test, file, (index, "tests", at)) for at, test in enumerate(tests)]
+                if isinstance(tests, list)
+                else []
+            )
+            text = (
+                partial(_one_per_line, "[]", [json.dumps(test) for test, _, _ in items])
+                if items
+                else partial(json.dumps, tests)
+            )
+            self.put(f"{path}/{TESTS}", Generated(text, file.path, _relocator(items, file, index)))
+
+    def _add_merged(self, path: str, fields: dict[str, _Sourced], listing: JsonFile, index: int) -> None:
+        """The folder's own file overrides the entry, field by field."""
+        folder, _, name = path.rpartition("/")
+        if name in self.base.list(folder).files:
+            try:
+                own = self.base.json(path)
+            except BrokenDefinition:
+                return
+            if not isinstance(own.value, dict):
+                return
+            for field, value in own.value.items():
+                listed = fields.get(field, [None])[0]
+                is_nested = (
+                    field in ("source", "properties") and isinstance(value, dict) and isinstance(listed, dict)
+                )
+                fields[field] = (listed | value if is_nested and listed else value), own, (field,)
+        lines = [f"{json.dumps(field)}: {json.dumps(value)}" for field, (value, _, _) in fields.items()]
+        relocate = _relocator(list(fields.values()), listing, index)
+        source = None if name in self.base.list(folder).files else listing.path
+        self.put(path, Generated(partial(_one_per_line, "{}", lines), source, relocate))
+
+    def _source_has_tables(self, folder: str) -> bool:
+        with suppress(Exception):
+            found = connector_type("integration", self.base.json(f"{folder}/{SETTINGS}").value["type"])
+            return found is not None and "table" in found.node.model_fields
+        return False
+
+
+def _one_per_line(brackets: str, items: list[str]) -> str:
+    return "\n".join([brackets[0], ",\n".join(items), brackets[1]])
+
+
+def _relocator(items: list[_Sourced], listing: JsonFile, index: int) -> Callable[[Diagnostic], Diagnostic]:
+    def relocate(diagnostic: Diagnostic) -> Diagnostic:
+        at = diagnostic.line - 2
+        _, file, pointer = items[at] if 0 <= at < len(items) else (None, listing, (index,))
+        return moved(diagnostic, file.path, file.line(pointer))
+
+    return relocate

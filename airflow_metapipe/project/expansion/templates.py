@@ -1,0 +1,109 @@
+"""Jsonnet: `X.jsonnet` in place of `X.json`, and the templates in `templates/`."""
+
+import json
+import posixpath
+import re
+from functools import partial
+from typing import Any
+
+from airflow_metapipe.diagnostics import BrokenDefinition, Diagnostic, error
+from airflow_metapipe.repo.generated import Generated, GeneratedTree, broken_file, moved
+from airflow_metapipe.repo.jsonnet.evaluation import Evaluator
+from airflow_metapipe.repo.layout import DEFINITION_FILES, TEMPLATES, TOP_FOLDERS
+from airflow_metapipe.repo.tree import Tree
+
+_SUFFIX = ".jsonnet"
+
+
+class JsonnetFiles(GeneratedTree):
+    def __init__(self, base: Tree, evaluator: Evaluator) -> None:
+        super().__init__(base)
+        self._evaluator = evaluator
+
+    def expand(self, folder: str) -> None:
+        names = self.base.list(folder).files
+        for name in names:
+            if (
+                name.endswith(_SUFFIX)
+                and name in DEFINITION_FILES
+                and folder.partition("/")[0] in ("", *TOP_FOLDERS)
+            ):
+                source = posixpath.join(folder, name)
+                text = partial(self._text, source, is_twice=name.removesuffix("net") in names)
+                self.put(source, None)
+                self.put(
+                    source.removesuffix("net"), Generated(text, source, partial(_blame, self.base, source))
+                )
+
+    def _text(self, source: str, *, is_twice: bool) -> str:
+        if is_twice:
+            message = f"{source.removesuffix('net')} exists too"
+            raise BrokenDefinition(error("duplicate-file", source, 1, message, "Keep one of the two."))
+        return self._evaluator.evaluate(source).text()
+
+
+class Templates(GeneratedTree):
+    def __init__(self, base: Tree, evaluator: Evaluator) -> None:
+        super().__init__(base)
+        self._evaluator = evaluator
+        #: Those that gave nothing, and why.
+        self.broken: dict[str, Diagnostic] = {}
+
+    def expand(self, folder: str) -> None:
+        for name in () if folder else self.base.list(TEMPLATES).files:
+            if name.endswith(_SUFFIX):
+                template = f"{TEMPLATES}/{name}"
+                self.put(template, None)
+                try:
+                    self._add(template)
+                except BrokenDefinition as broken:
+                    self.broken[template] = broken.diagnostics[0]
+                    self.own_problems += broken.diagnostics
+
+    def _add(self, template: str) -> None:
+        evaluation = self._evaluator.evaluate(template)
+        files = json.loads(evaluation.text())
+        if not isinstance(files, dict):
+            hint = 'Give an object such as {"models/stage/orders/sql-model.sql": "select …"}.'
+            raise BrokenDefinition(
+                error("template-error", template, 1, "is no object from paths to contents", hint)
+            )
+        blame = partial(_blame, self.base, template)
+        for path, content in files.items():
+            folder, _, name = path.rpartition("/")
+            if fault := _path_fault(path):
+                self.own_problems.append(blame(error("template-path", path, 1, fault[0], fault[1])))
+            elif name in self.base.list(folder).files or path in self._files:
+                other = self._files.get(path)
+                message = f"generates {path}, which {f'{other.source} generates too' if other else 'exists already'}"
+                clash = error("duplicate-file", template, 1, message, "Keep one of the two.")
+                self.put(path, broken_file(template, clash))
+            else:
+                self.put(path, Generated(partial(_as_text, content), template, blame, evaluation.version))
+
+
+def _path_fault(path: str) -> tuple[str, str] | None:
+    parts = path.split("/")
+    if (
+        parts[0] not in TOP_FOLDERS
+        or not parts[1:]
+        or any(part in ("", ".", "..") or "\0" in part for part in parts)
+    ):
+        return "this path is outside the asset folders", f"Begin it with one of {', '.join(TOP_FOLDERS)}."
+    if parts[-1].endswith((_SUFFIX, ".py", ".csv")):
+        return "a template can't generate this kind of file", "Generate JSON, YAML and SQL definitions only."
+    return None
+
+
+def _as_text(content: Any) -> str:
+    return content if isinstance(content, str) else json.dumps(content, indent=2, ensure_ascii=False) + "\n"
+
+
+def _blame(tree: Tree, source: str, diagnostic: Diagnostic) -> Diagnostic:
+    """Jsonnet doesn't say which line gave a value, so this takes the first that has the words at fault."""
+    text = tree.read(source).decode(errors="replace")
+    quoted = re.findall(r'(\w+)\]?`|"([^"]+)"|no table (\S+)', diagnostic.message)
+    words = [*filter(None, (word for found in quoted for word in found)), diagnostic.path.rpartition("/")[2]]
+    matches = (re.search(rf"(?<!\w){re.escape(word)}(?!\w)", text) for word in words)
+    match = next(filter(None, matches), None)
+    return moved(diagnostic, source, text.count("\n", 0, match.start()) + 1 if match else 1)

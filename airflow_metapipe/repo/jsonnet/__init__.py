@@ -1,0 +1,1 @@
+"""Evaluating Jsonnet, in a child process with limits."""

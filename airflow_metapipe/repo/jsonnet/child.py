@@ -1,0 +1,79 @@
+"""The process that evaluates Jsonnet. It reads one path per line, and answers each with one line of JSON.
+
+It imports nothing of the package, so that it starts at once.
+"""
+
+import json
+import posixpath
+import resource
+import signal
+import sys
+from pathlib import Path
+
+import rjsonnet
+
+MAX_SECONDS = 10
+MAX_MEMORY_BYTES = 2 * 2**30
+MAX_OUTPUT_BYTES = 64 * 2**20
+LIBRARY = "metapipe.libsonnet"
+
+
+class Importer:
+    """To Jsonnet the repository's root is `/`, so no result depends on where it is checked out."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        #: Each path that was tried, and what it held.
+        self.tried: dict[str, str | None] = {}
+        self.refusal: tuple[str, str] | None = None
+
+    def __call__(self, beside: str, wanted: str) -> tuple[str, str]:
+        for folder in (beside.strip("/"), "lib") if self.tried else ("",):
+            path = posixpath.normpath(posixpath.join(folder, wanted))
+            real = (self.root / path).resolve()
+            if path.startswith(("/", "..")) or not real.is_relative_to(self.root):
+                raise self._refuse(wanted, "leaves the repository")
+            if any(part.startswith(".") for part in (*Path(path).parts, *real.relative_to(self.root).parts)):
+                raise self._refuse(wanted, "is hidden, and may hold secrets")
+            self.tried[path] = None
+            if real.is_file():
+                try:
+                    text = self.tried[path] = real.read_bytes().decode("utf-8-sig")
+                except (OSError, UnicodeError):
+                    raise self._refuse(wanted, "can't be read as UTF-8 text") from None
+                return f"/{path}", text
+        if wanted == LIBRARY:
+            return f"/<{LIBRARY}>", Path(__file__).with_name(LIBRARY).read_text(encoding="utf-8")
+        raise self._refuse(wanted, "is neither beside this file nor in lib/")
+
+    def _refuse(self, wanted: str, cause: str) -> ValueError:
+        self.refusal = wanted, cause
+        return ValueError(cause)
+
+
+def main() -> None:
+    root = Path(sys.argv[1]).resolve()
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    if sys.platform == "linux":
+        resource.setrlimit(resource.RLIMIT_DATA, (MAX_MEMORY_BYTES, MAX_MEMORY_BYTES))
+    for line in sys.stdin:
+        importer = Importer(root)
+        answer: dict[str, object] = {}
+        # Processor time, so that a busy machine doesn't break a sound template. The signal ends the process.
+        signal.setitimer(signal.ITIMER_PROF, MAX_SECONDS)
+        try:
+            output = rjsonnet.evaluate_snippet(
+                "", f"import {line}", import_callback=importer, preserve_order=True
+            )
+            is_huge = len(output) > MAX_OUTPUT_BYTES
+            answer["failure" if is_huge else "output"] = (
+                f"gives over {MAX_OUTPUT_BYTES // 2**20} MB" if is_huge else output
+            )
+        except RuntimeError as failure:
+            answer.update(failure=str(failure)[:5000], refusal=importer.refusal)
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        print(json.dumps({**answer, "tried": importer.tried}), flush=True)
+
+
+if __name__ == "__main__":
+    main()

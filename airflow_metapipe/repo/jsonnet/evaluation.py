@@ -1,0 +1,129 @@
+"""Evaluates Jsonnet files through the cache."""
+
+import json
+import re
+import signal
+import subprocess
+import sys
+import threading
+import weakref
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec import Struct
+
+from airflow_metapipe.diagnostics import BrokenDefinition, Diagnostic, error
+from airflow_metapipe.repo.cache import CacheEntry, digest
+from airflow_metapipe.repo.locate import without_version
+from airflow_metapipe.repo.stamps import file_stamp
+from airflow_metapipe.repo.tree import Tree
+
+_FRAME = re.compile(r"^\s+/([^<\n][^\n]*?):(\d+):\d", re.MULTILINE)
+
+
+class Evaluation(Struct):
+    #: The files that it read or looked for, and a digest of what they held.
+    imports: list[str]
+    version: str
+    output: str = ""
+    failure: Diagnostic | None = None
+
+    def text(self) -> str:
+        if self.failure:
+            raise BrokenDefinition(self.failure)
+        return self.output
+
+
+class Evaluator:
+    def __init__(self, disk: Tree) -> None:
+        self._disk, self._lock = disk, threading.Lock()
+        self._child: subprocess.Popen[str] | None = None
+        self._done: dict[str, Evaluation] = {}
+        #: Every file on which a result depends, with its stamp from before it was read.
+        self.stamps: dict[str, tuple[int, int]] = {}
+
+    def evaluate(self, path: str) -> Evaluation:
+        with self._lock:
+            if path not in self._done:
+                cache = CacheEntry("jsonnet", f"{without_version(self._disk.cache_key)}/{path}", Evaluation)
+                result = cache.read()
+                if result is None or not self._is_current(result):
+                    result = self._ask_child(path)
+                    cache.write(result)
+                    if not self._is_current(result):
+                        # A file changed meanwhile, so what is built from this must not count as current.
+                        self.stamps[path] = (-1, -1)
+                self._done[path] = result
+            return self._done[path]
+
+    def _is_current(self, result: Evaluation) -> bool:
+        for path in result.imports:
+            self.stamps.setdefault(path, file_stamp(self._disk, path))
+        return result.version == digest({path: self._content(path) for path in result.imports})
+
+    def _content(self, path: str) -> str | None:
+        with suppress(BrokenDefinition, UnicodeError):
+            return self._disk.read(path).decode("utf-8-sig")
+        return None
+
+    def _ask_child(self, path: str) -> Evaluation:
+        if self._child is None:
+            command = [sys.executable, "-P", str(Path(__file__).with_name("child.py")), str(self._disk.root)]
+            pipes = subprocess.PIPE
+            self._child = subprocess.Popen(
+                command, stdin=pipes, stdout=pipes, stderr=subprocess.DEVNULL, text=True
+            )
+            weakref.finalize(self, _stop, self._child)
+        assert self._child.stdin and self._child.stdout
+        with suppress(BrokenPipeError):
+            print(json.dumps(path), file=self._child.stdin, flush=True)
+        if not (line := self._child.stdout.readline()):
+            ending, self._child = self._child.wait(), None
+            return self._stopped(path, ending)
+        answer = json.loads(line)
+        tried: dict[str, str | None] = answer["tried"] or {path: self._content(path)}
+        failure = (
+            _explain(path, answer["failure"], answer.get("refusal"), tried) if "failure" in answer else None
+        )
+        return Evaluation(list(tried), digest(tried), answer.get("output", ""), failure)
+
+    def _stopped(self, path: str, ending: int) -> Evaluation:
+        from airflow_metapipe.repo.jsonnet.child import MAX_MEMORY_BYTES, MAX_SECONDS
+
+        limit = (
+            f"{MAX_SECONDS} s" if ending == -signal.SIGPROF else f"{MAX_MEMORY_BYTES // 2**30} GB of memory"
+        )
+        hint = "Look for a loop or recursion that never ends, or split the template."
+        failure = error("template-limit", path, 1, f"was stopped: it needs more than {limit}", hint)
+        # The child can no longer tell what it imported, so every file that it may have is watched.
+        folders = (self._disk.root / "lib", (self._disk.root / path).parent)
+        nearby = {
+            p.relative_to(self._disk.root).as_posix()
+            for f in folders
+            for p in f.rglob("*.*son*")
+            if p.is_file()
+        }
+        watched = {name: self._content(name) for name in sorted({path, *nearby})}
+        return Evaluation(list(watched), digest(watched), failure=failure)
+
+
+def _explain(path: str, failure: str, refusal: list[str] | None, tried: dict[str, str | None]) -> Diagnostic:
+    if refusal:
+        wanted, cause = refusal
+        where, text = next(((p, t) for p, t in reversed(tried.items()) if t and wanted in t), (path, ""))
+        line = text.count("\n", 0, max(text.find(wanted), 0)) + 1
+        hint = "Import a file that lies beside this one or in lib/."
+        return error("template-import", where, line, f'the import "{wanted}" {cause}', hint)
+    frames = _FRAME.findall(failure)
+    message = failure.partition("\n")[0].removeprefix("runtime error: ")
+    if message.startswith("stack overflow"):
+        message = "recurses too deeply"
+    where, line = frames[0] if frames else (path, 1)
+    caller = next((f"It was reached from {file}:{at}. " for file, at in frames if file == path != where), "")
+    return error("template-error", where, int(line), message, f"{caller}Correct the Jsonnet here.")
+
+
+def _stop(child: "subprocess.Popen[str]") -> None:
+    child.kill()
+    with suppress(OSError, ValueError):
+        child.communicate()
