@@ -1,6 +1,7 @@
 """The repository and the nodes that a command's arguments name."""
 
 from argparse import Namespace
+from functools import cache
 from typing import TYPE_CHECKING
 
 from airflow_metapipe.cli.output import note
@@ -29,4 +30,13 @@ def open_workspace(args: Namespace) -> "Workspace":
 
 def selected(project: Project, args: Namespace) -> list[str]:
     """Every node, if no selector is given."""
-    return sorted(Selector(project.nodes).select(args.selectors) if args.selectors else project.nodes)
+
+    @cache
+    def changed(ref: str) -> set[str]:
+        from airflow_metapipe.project.changes import changed_nodes
+
+        return changed_nodes(find_root(args.repo), ref)
+
+    return sorted(
+        Selector(project.nodes, changed).select(args.selectors) if args.selectors else project.nodes
+    )

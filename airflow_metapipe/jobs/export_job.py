@@ -33,7 +33,9 @@ def send(work: Work, trigger: Trigger) -> None:
                         engine,
                         query,
                     ):
-                        yield engine, query, engine.describe(query)
+                        columns = engine.describe(query)
+                        work.job.columns = [(name, type_) for name, type_ in columns]
+                        yield engine, query, columns
             except QueryError as failure:
                 raise JobError(f"{trigger.path}/settings.json: {failure}") from None
 

@@ -8,12 +8,13 @@ from sqlglot import exp
 
 from airflow_metapipe.connectors.typed.columns import choose_columns
 from airflow_metapipe.diagnostics import JobError
+from airflow_metapipe.jobs.column_types import always_fits
 from airflow_metapipe.jobs.own_dialect import as_in_duckdb
 from airflow_metapipe.jobs.published import Published
 from airflow_metapipe.jobs.staging import Intake, StagingTable, from_cursor
 from airflow_metapipe.jobs.work import Work
 from airflow_metapipe.project.definitions import SqlModel
-from airflow_metapipe.spec.tables import TableSettings
+from airflow_metapipe.spec.tables import TableSettings, warehouse_type
 from airflow_metapipe.sql import build
 from airflow_metapipe.sql.bind import bind, runs_as_written
 from airflow_metapipe.warehouse.protocol import Column, QueryError, Session
@@ -78,9 +79,6 @@ def located(model: SqlModel, session: Session) -> Iterator[None]:
 def _needs_conversion(columns: list[Column], settings: TableSettings, model: SqlModel) -> bool:
     if not any(column.type for column in settings.columns):
         return False
-    from airflow_metapipe.connectors.typed.declared import warehouse_type
-    from airflow_metapipe.jobs.column_types import always_fits
-
     return any(
         column.type and at is not None and not always_fits(columns[at].type, warehouse_type(column.type))
         for column, at in choose_columns([column.name for column in columns], settings, model.query.path)
@@ -105,8 +103,6 @@ def _convert(
 
 
 def _renamed(query: exp.Expr, columns: list[Column], settings: TableSettings, model: SqlModel) -> exp.Expr:
-    from airflow_metapipe.connectors.typed.declared import warehouse_type
-
     selected, is_same = [], True
     chosen = choose_columns([column.name for column in columns], settings, model.query.path)
     for index, (column, at) in enumerate(chosen):

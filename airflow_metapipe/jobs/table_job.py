@@ -102,6 +102,7 @@ def _publish(
 ) -> None:
     job = work.job
     work.context.cancellation.seal()
+    job.columns = [(name, type_) for name, type_ in publication.columns]
     judge(work, table, session, publication)
     job.step = "materialize"
     rows = publication.publish()
@@ -109,6 +110,7 @@ def _publish(
         job.warnings.append(f"The table is now empty. It had {counted(before.state.rows, 'row')}.")
     own = replace(
         before.state if before.is_kept else NodeState(),
+        repository=work.workspace.settings.name,
         strategy=table.settings.strategy,
         key=table.settings.key,
         rows=rows,

@@ -4,8 +4,10 @@ from collections.abc import Iterator, Mapping
 
 from airflow_metapipe.diagnostics import Diagnostic, did_you_mean, error
 from airflow_metapipe.project.columns import NodeColumns, known_names, work_out_columns
+from airflow_metapipe.project.expectations import unmet
 from airflow_metapipe.project.nodes import Node
 from airflow_metapipe.repo.layout import SETTINGS
+from airflow_metapipe.spec.tables import warehouse_type
 from airflow_metapipe.sql.columns.resolve import Missing, resolve
 
 
@@ -18,6 +20,10 @@ def check_columns(nodes: Mapping[str, Node]) -> Iterator[Diagnostic]:
         if facts.query and own.resolved:
             yield from (_missing(facts.query[0], missing) for missing in own.resolved.missing)
             yield from _undelivered(nodes[node_id], own)
+        if own.is_complete:
+            yield from unmet(
+                facts.expectations, {c.name: c.type and warehouse_type(c.type) for c in own.columns}
+            )
         for path, outline in facts.others:
             yield from (_missing(path, missing) for missing in resolve(outline, known).missing)
         for table, name, path, line in facts.named:

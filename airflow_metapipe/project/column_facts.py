@@ -6,6 +6,7 @@ from airflow_metapipe.project.columns import ColumnFacts, Declared
 from airflow_metapipe.project.definitions import Definition, IntegrationTable, SqlModel, Table, Trigger
 from airflow_metapipe.repo.json_file import JsonFile
 from airflow_metapipe.spec.tables import DELETED_AT, FILE, VALID_FROM, VALID_TO
+from airflow_metapipe.spec.tests import Relationship, SqlTest
 from airflow_metapipe.sql.columns.outline import outline_of, outline_of_condition
 from airflow_metapipe.sql.parse import parse_query
 
@@ -53,4 +54,17 @@ def _of_table(table: Table, file: JsonFile) -> ColumnFacts:
     facts.added += [DELETED_AT] if settings.deletes == "mark" else []
     for field, names in (("key", settings.key), ("cursor", [settings.cursor] if settings.cursor else [])):
         facts.named += [(table.id, name, file.path, file.line((field,))) for name in names]
+    facts.expectations = table.checks.expectations
+    for check in table.checks.tests:
+        test = check.settings
+        for sql in filter(None, (check.where, check.sql)):
+            is_query = sql is check.sql and isinstance(test, SqlTest)
+            facts.others.append(
+                (sql.path, outline_of(sql) if is_query else outline_of_condition(sql, table.id))
+            )
+        if isinstance(test, Relationship):
+            line = check.file.line((check.index, "to_column"))
+            facts.named += [
+                (test.to, name, check.file.path, line) for name in test.to_column or test.tested_columns
+            ]
     return facts

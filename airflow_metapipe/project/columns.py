@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import msgspec
 
 from airflow_metapipe.project import graph
+from airflow_metapipe.project.expectations import Expectation
 from airflow_metapipe.project.nodes import Node
 from airflow_metapipe.sql.columns.resolve import OutputColumn, Resolved, resolve
 from airflow_metapipe.sql.columns.shapes import Outline
@@ -36,8 +37,8 @@ class ColumnFacts(msgspec.Struct, omit_defaults=True):
     others: list[tuple[str, Outline]] = msgspec.field(default_factory=list)
     #: Columns that its settings and tests name: the table, the column, the file and the line.
     named: list[tuple[str, str, str, int]] = msgspec.field(default_factory=list)
-    #: What its contract expects, for `project.contract_columns`.
-    contract: msgspec.Raw = msgspec.Raw()
+    #: What its tests and its contract ask of its own columns.
+    expectations: list[Expectation] = msgspec.field(default_factory=list)
 
 
 @dataclass

@@ -29,10 +29,18 @@ class Table:
     settings: TableSettings
     checks: Checks
 
+    @property
+    def runs_python(self) -> bool:
+        return False
+
 
 @dataclass(frozen=True)
 class IntegrationTable(Table):
     connector: Connector
+
+    @property
+    def runs_python(self) -> bool:
+        return self.connector.asset.type == "python"
 
     @property
     def loads_each_file_once(self) -> bool:

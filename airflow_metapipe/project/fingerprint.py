@@ -1,26 +1,40 @@
-"""Tells a change of a table's data from a change of its description."""
+"""Tells a change of a node's data from a change of its description."""
 
-from airflow_metapipe.project.definitions import IntegrationTable, SqlModel, Table
+from airflow_metapipe.project.definitions import Connector, Definition, SqlModel, Trigger
 from airflow_metapipe.repo.cache import digest
+from airflow_metapipe.spec.placeholders import PLACEHOLDER
+from airflow_metapipe.sql.parse import Sql
 
-_NO_CHANGE_OF_DATA = {"lookback": True, "source": True, "columns": True}
+
+def data_fingerprint(node: Definition) -> str:
+    """The same while the node's settings and SQL mean the same, whatever their comments and layout."""
+    if isinstance(node, Trigger):
+        own = node.settings.model_dump(mode="json", exclude_defaults=True, exclude={"where", "target"})
+        return digest(own, node.where and _plain(node.where), _connection(node.connector))
+    settings = node.settings
+    own = settings.model_dump(mode="json", exclude_defaults=True, exclude={"lookback", "source", "columns"})
+    dumped = (
+        column.model_dump(exclude_defaults=True, exclude={"description", "sensitive"})
+        for column in settings.columns
+    )
+    shaping = [column for column in dumped if len(column) > 1 or settings.only_listed_columns]
+    return digest(
+        own, shaping, _plain(node.query) if isinstance(node, SqlModel) else _connection(node.connector)
+    )
 
 
-def data_fingerprint(table: Table) -> str:
-    """The same while the table's settings and SQL mean the same, whatever their comments and layout."""
-    settings = table.settings.model_dump(mode="json", exclude_defaults=True, exclude=_NO_CHANGE_OF_DATA)
-    columns = [
-        shaping
-        for column in table.settings.columns
-        if len(shaping := column.model_dump(exclude_defaults=True, exclude={"description", "sensitive"})) > 1
-        or table.settings.only_listed_columns
-    ]
-    origin: object = None
-    if isinstance(table, SqlModel):
-        origin = table.query.tree.sql(table.query.dialect, comments=False, normalize=True)
-    elif isinstance(table, IntegrationTable):
-        asset = table.connector.asset.model_dump(
-            mode="json", exclude_defaults=True, exclude={"min_interval", "source"}
-        )
-        origin = asset, table.connector.node.model_dump(mode="json", exclude_defaults=True)
-    return digest(settings, columns, origin)
+def values_used(node: Definition) -> set[str]:
+    """The names of the values in its SQL, paths and URLs."""
+    if isinstance(node, SqlModel):
+        return set(node.query.values)
+    in_sql = node.where.values if isinstance(node, Trigger) and node.where else []
+    return {*in_sql, *(name for name, _ in PLACEHOLDER.findall(str(_connection(node.connector))))}
+
+
+def _plain(sql: Sql) -> str:
+    return sql.tree.sql(sql.dialect, comments=False, normalize=True)
+
+
+def _connection(connector: Connector) -> object:
+    asset = connector.asset.model_dump(mode="json", exclude_defaults=True, exclude={"min_interval", "source"})
+    return asset, connector.node.model_dump(mode="json", exclude_defaults=True)

@@ -1,7 +1,7 @@
 """Selectors: `shop.orders`, `tag:finance`, `+x+`, `a,not:b`."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from fnmatch import filter as matching
 from functools import cached_property
 
@@ -11,6 +11,7 @@ from airflow_metapipe.project.nodes import Node
 from airflow_metapipe.spec.names import to_id
 
 _METHODS = ("tag", "group", "kind")
+_CHANGED = "changed:"
 
 
 class SelectorError(UsageError):
@@ -20,8 +21,9 @@ class SelectorError(UsageError):
 
 
 class Selector:
-    def __init__(self, nodes: Mapping[str, Node]) -> None:
-        self._nodes = nodes
+    def __init__(self, nodes: Mapping[str, Node], changed: Callable[[str], set[str]] | None = None) -> None:
+        """`changed` gives the nodes that differ from a commit."""
+        self._nodes, self._changed = nodes, changed
 
     def select(self, selectors: Iterable[str]) -> set[str]:
         """The union of the selectors. Each must match something."""
@@ -34,15 +36,26 @@ class Selector:
                 chosen = (set(self._nodes) if chosen is None else chosen) - self._term(term[4:].strip())
             else:
                 chosen = self._term(term) if chosen is None else chosen & self._term(term)
-        if not chosen:
+        if not chosen and _CHANGED not in selector:
             hint = "A comma means `and`. For `or`, give several selectors."
             raise SelectorError(f'"{selector}" selects nothing', hint)
-        return chosen
+        return chosen or set()
 
     def _term(self, term: str) -> set[str]:
-        matched = self._match(to_id(term.removeprefix("+").removesuffix("+")))
+        name = term.removeprefix("+").removesuffix("+")
+        matched = (
+            self._since(name.removeprefix(_CHANGED))
+            if name.startswith(_CHANGED)
+            else self._match(to_id(name))
+        )
         upstream = graph.reachable(self.parents, matched) if term.startswith("+") else matched
         return upstream | graph.reachable(self._children, matched) if term.endswith("+") else upstream
+
+    def _since(self, ref: str) -> set[str]:
+        if self._changed is None:
+            hint = "What Airflow runs can't depend on git's history. Use it with `metapipe run`."
+            raise SelectorError(f'"{_CHANGED}" is for the command line', hint)
+        return self._changed(ref) & self._nodes.keys()
 
     def _match(self, pattern: str) -> set[str]:
         method, colon, _ = pattern.partition(":")

@@ -51,6 +51,7 @@ def execute_job(operator: JobOperator, context: "Context") -> None:
         job = run.new_job(task.id, task.mode)
         job.step = "materialize"
         job.end("invalid", str(failure))
+    operator.job = job
     for line in account_of(job):
         (operator.log.error if job.error and line.startswith(job.node) else operator.log.info)("%s", line)
     context["ti"].xcom_push(JOB_KEY, job.to_json(samples=False))

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from airflow.sdk import Context
 
     from airflow_metapipe.cancellation import Cancellation
+    from airflow_metapipe.warehouse.records import Job
 
 
 def table_asset(table: str) -> Asset:
@@ -37,6 +38,7 @@ class JobOperator(BaseOperator):
     #: Set for the task of an orchestration.
     planned: tuple[Task, Timing] | None = None
     cancellation: "Cancellation | None" = None
+    job: "Job | None" = None
 
     def __init__(
         self,
@@ -65,6 +67,11 @@ class JobOperator(BaseOperator):
         from airflow_metapipe.provider.execution import execute_job
 
         execute_job(self, context)
+
+    def get_openlineage_facets_on_complete(self, task_instance: object) -> Any:
+        from airflow_metapipe.provider.openlineage import lineage_of
+
+        return lineage_of(self, self.job)
 
     def on_kill(self) -> None:
         if self.cancellation:

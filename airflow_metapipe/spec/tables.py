@@ -17,8 +17,22 @@ MAX_PRECISION = 38
 #: The columns that strategies add.
 FILE, VALID_FROM, VALID_TO, DELETED_AT = BOOKKEEPING = ("_file", "_valid_from", "_valid_to", "_deleted_at")
 
+_WAREHOUSE_TYPES = {
+    "string": "VARCHAR",
+    "xml": "VARCHAR",
+    "integer": "BIGINT",
+    "decimal": "DECIMAL(38,8)",
+    "float": "DOUBLE",
+    "timestamptz": "TIMESTAMP WITH TIME ZONE",
+}
+
 Strategy = Literal["replace", "append", "merge", "window", "history", "view"]
 Mode = Literal["incremental", "full"]
+
+
+def warehouse_type(declared: str) -> str:
+    """As DuckDB spells it."""
+    return _WAREHOUSE_TYPES.get(declared, declared.upper())
 
 
 class ColumnSettings(Spec):

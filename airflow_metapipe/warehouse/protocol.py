@@ -94,6 +94,8 @@ class Warehouse(Protocol):
     dialect: str
     #: For people. It holds no secret.
     label: str
+    #: OpenLineage's namespace for it, and what comes before a table's id in a dataset's name.
+    lineage_names: tuple[str, str]
 
     def session(self, cancellation: Cancellation, report: Report) -> AbstractContextManager[Session]: ...
 

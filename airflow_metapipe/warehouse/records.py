@@ -36,6 +36,8 @@ class Job(Struct, kw_only=True):
     scheduled_for: datetime | None = None
     #: Whether it failed, and another try follows.
     is_retried: bool = False
+    #: The names and types of what it built or sent. They aren't stored.
+    columns: list[tuple[str, str]] = field(default_factory=list)
 
     def end(self, status: Status, error: str | None = None) -> None:
         self.status, self.error, self.ended = status, error, datetime.now(UTC)
@@ -55,7 +57,7 @@ class Job(Struct, kw_only=True):
     def to_json(self, *, samples: bool = True) -> dict[str, Any]:
         """The job as users see it."""
         shown: dict[str, Any] = msgspec.to_builtins(self)
-        for internal in ("id", "orchestration", "scheduled_for", "is_retried"):
+        for internal in ("id", "orchestration", "scheduled_for", "is_retried", "columns"):
             del shown[internal]
         if not samples:
             shown["tests"] = [{k: v for k, v in test.items() if k != "sample"} for test in shown["tests"]]
@@ -65,6 +67,8 @@ class Job(Struct, kw_only=True):
 class NodeState(Struct, omit_defaults=True):
     """Written with each publication. That a table has one shows that the product created it."""
 
+    #: The name of the repository that published it.
+    repository: str | None = None
     strategy: str = "replace"
     key: list[str] = field(default_factory=list)
     rows: int = 0

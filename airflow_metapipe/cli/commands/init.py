@@ -4,10 +4,14 @@ import shutil
 from argparse import Namespace
 from pathlib import Path
 
+from airflow_metapipe.cli.commands.schema import write_schemas
+from airflow_metapipe.cli.output import note
 from airflow_metapipe.diagnostics import UsageError
 from airflow_metapipe.repo.locate import ROOT_FILE
+from airflow_metapipe.spec.json_schemas import FILE_PATTERNS
 from airflow_metapipe.spec.names import to_column_name
 
+_SCHEMAS = ".vscode/metapipe"
 _STARTER = Path(__file__).parent.parent / "starter"
 
 
@@ -30,6 +34,22 @@ def main(args: Namespace) -> int:
     for path, ignored in ((root / ".gitignore", "out/\n"), (root / ".airflowignore", "lib/\nmodels/\n")):
         if not path.exists():
             path.write_text(ignored)
+    _wire_editor(root)
     print(f"Wrote a repository to {root}. Next:\n  cd {shlex.quote(str(root))}\n  metapipe run '*'")
     print("  metapipe query 'select * from sales.revenue'")
     return 0
+
+
+def _wire_editor(root: Path) -> None:
+    """VS Code then completes and checks the files."""
+    write_schemas(root / _SCHEMAS)
+    schemas = [
+        {"fileMatch": [pattern], "url": f"./{_SCHEMAS}/{name}.schema.json"}
+        for name, pattern in FILE_PATTERNS.items()
+    ]
+    # Settings that exist may hold comments, which a rewrite would lose.
+    path = root / ".vscode/settings.json"
+    if path.exists():
+        path = root / _SCHEMAS / "vscode-settings.json"
+        note(f"For completion in VS Code, copy what {path} holds into your settings.")
+    path.write_text(json.dumps({"json.schemas": schemas}, indent=2) + "\n")

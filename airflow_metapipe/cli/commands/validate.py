@@ -2,6 +2,7 @@ from argparse import Namespace
 
 import msgspec
 
+from airflow_metapipe.cli.annotations import print_annotations
 from airflow_metapipe.cli.output import print_json
 from airflow_metapipe.diagnostics import counted, errors_in, render
 from airflow_metapipe.project.load import load_project
@@ -9,12 +10,15 @@ from airflow_metapipe.repo.locate import find_root
 
 
 def main(args: Namespace) -> int:
-    project = load_project(find_root(args.repo))
+    root = find_root(args.repo)
+    project = load_project(root)
     errors = len(errors_in(project.diagnostics))
-    if args.json:
+    if args.json or args.format == "json":
         print_json({"diagnostics": msgspec.to_builtins(project.diagnostics)})
     else:
-        if project.diagnostics:
+        if args.format == "github":
+            print_annotations(project.diagnostics, root)
+        elif project.diagnostics:
             print(render(project.diagnostics), end="\n\n")
         checked = f"{counted(len(project.nodes), 'node')}, {counted(len(project.plans), 'orchestration')}"
         print(

@@ -80,7 +80,7 @@ class TableLists(GeneratedTree):
             )
         if "tests" in entry and TESTS not in self.base.list(path).files:
             tests = entry["tests"]
-            items = (
+            items: list[_Sourced] = (
                 [(test, file, (index, "tests", at)) for at, test in enumerate(tests)]
                 if isinstance(tests, list)
                 else []

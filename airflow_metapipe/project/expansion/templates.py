@@ -75,7 +75,8 @@ class Templates(GeneratedTree):
                 self.own_problems.append(blame(error("template-path", path, 1, fault[0], fault[1])))
             elif name in self.base.list(folder).files or path in self._files:
                 other = self._files.get(path)
-                message = f"generates {path}, which {f'{other.source} generates too' if other else 'exists already'}"
+                where = f"{other.source} generates too" if other else "exists already"
+                message = f"generates {path}, which {where}"
                 clash = error("duplicate-file", template, 1, message, "Keep one of the two.")
                 self.put(path, broken_file(template, clash))
             else:

@@ -25,6 +25,7 @@ class EmbeddedWarehouse:
     def __init__(self, path: Path, timezone: str) -> None:
         self.path = path.resolve()
         self.label = str(self.path)
+        self.lineage_names = f"duckdb://{self.path}", f"{self.path.stem}."
         self._side_folder = self.path.with_name(f"{self.path.name}.metapipe")
         self._journal = Journal(self._side_folder)
         self._has_recorded = False

@@ -27,7 +27,10 @@ class PostgresWarehouse:
 
     def __init__(self, parameters: dict[str, Any], timezone: str) -> None:
         self._parameters, self._timezone = parameters, timezone
-        self.label = f"PostgreSQL {parameters.get('host', 'localhost')}/{parameters.get('dbname', '')}"
+        server = f"{parameters.get('host', 'localhost')}:{parameters.get('port', 5432)}"
+        database = parameters.get("dbname") or parameters.get("user", "")
+        self.label = f"PostgreSQL {server}/{database}"
+        self.lineage_names = f"postgres://{server}", f"{database}."
         self._idle: list[PostgresSession] = []
         self._has_state = False
         # A job keeps one connection, so that its lock and its transaction live and die together.

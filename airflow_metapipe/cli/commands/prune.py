@@ -1,0 +1,28 @@
+from argparse import Namespace
+
+from airflow_metapipe.cli.output import note, print_json
+from airflow_metapipe.cli.selection import open_workspace
+from airflow_metapipe.diagnostics import JobError, counted, errors_in
+from airflow_metapipe.jobs.pruning import drop_tables, orphans
+from airflow_metapipe.project.load import load_project
+
+
+def main(args: Namespace) -> int:
+    with open_workspace(args) as workspace:
+        project = load_project(workspace.tree.root)
+        if errors_in(project.diagnostics):
+            raise JobError(
+                "The repository has errors, so an asset may only seem to be gone. Run `metapipe validate`."
+            )
+        found = orphans(workspace, project, note)
+        if found and args.drop:
+            drop_tables(workspace, found, note)
+    if args.json:
+        print_json([{"id": table, "dropped": args.drop} for table in found])
+    elif found:
+        print(*found, sep="\n")
+    verdict = (
+        "dropped" if args.drop else "without an asset. --drop drops them" if found else "without an asset"
+    )
+    note(f"{counted(len(found), 'table')} {verdict}.")
+    return 0

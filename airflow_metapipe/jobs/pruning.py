@@ -1,0 +1,37 @@
+"""The tables that the product created and whose assets are gone."""
+
+from airflow_metapipe.cancellation import Cancellation
+from airflow_metapipe.jobs.workspace import Workspace
+from airflow_metapipe.project.project import Project
+from airflow_metapipe.sql import build
+from airflow_metapipe.warehouse import state
+from airflow_metapipe.warehouse.protocol import Report
+
+
+def orphans(workspace: Workspace, project: Project, report: Report) -> list[str]:
+    """Of this repository only, since several may share a warehouse."""
+    with workspace.warehouse.reading(report) as session:
+        states = state.read_states(session, None) if state.exists(session) else {}
+    tables = {node.id for node in project.nodes.values() if node.kind != "export"}
+    ours = (table for table, own in states.items() if own.repository == workspace.settings.name)
+    # A table's companions, such as `quotes__raw`, go when it does.
+    return sorted(table for table in ours if table.partition("__")[0] not in tables)
+
+
+def drop_tables(workspace: Workspace, tables: list[str], report: Report) -> None:
+    """All or none. Nothing else goes with them: someone's view on one of them stops it."""
+    with workspace.warehouse.session(Cancellation(), report) as session, session.transaction():
+        relations = {table: session.relation(table) for table in tables}
+        for is_view in (True, False):
+            named = [
+                table for table, relation in relations.items() if relation and relation.is_view == is_view
+            ]
+            # PostgreSQL must drop views that read each other in one statement; DuckDB takes one at a time.
+            for group in filter(
+                None, [named] if session.dialect == "postgres" else [[table] for table in named]
+            ):
+                statement = build.drop("VIEW" if is_view else "TABLE", group[0])
+                statement.set("tables", list(map(build.table, group)))
+                session.execute(statement)
+        for table in tables:
+            state.forget(session, table)

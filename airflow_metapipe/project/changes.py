@@ -1,0 +1,140 @@
+"""What has changed in the repository since a commit."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from airflow_metapipe.diagnostics import BrokenDefinition, MetapipeError
+from airflow_metapipe.project.asset_reader import read_root
+from airflow_metapipe.project.definitions import Definition, Table
+from airflow_metapipe.project.expansion import expand
+from airflow_metapipe.project.fingerprint import data_fingerprint, values_used
+from airflow_metapipe.project.load import load_project
+from airflow_metapipe.project.lookup import load_definition
+from airflow_metapipe.project.nodes import Node
+from airflow_metapipe.repo.git import tree_at
+from airflow_metapipe.repo.layout import CONTRACTS, TABLES, TESTS, UI_MODEL, read_folder, scan
+from airflow_metapipe.repo.locate import ROOT_FILE, ROOT_FILES
+from airflow_metapipe.repo.tree import Tree
+
+Aspect = Literal["data", "tests", "settings", "description"]
+
+
+class Change(Struct):
+    id: str
+    #: A node's kind, or the folder of anything else, such as `orchestrations`.
+    kind: str
+    path: str
+    change: Literal["added", "removed", "changed"]
+    #: For a changed one: what of it.
+    what: list[Aspect] = []
+
+
+class Version:
+    """The repository at one moment."""
+
+    def __init__(self, tree: Tree) -> None:
+        self.expansion = expand(tree)
+        self.tree = self.expansion.tree
+        exists = not set(ROOT_FILES).isdisjoint(tree.list("").files)
+        self.nodes = load_project(tree).nodes if exists else {}
+        self.root = read_root(self.tree, read_folder(self.tree, ""))
+        #: Users' Python, by path. Any of it may be imported by any node that runs Python.
+        self.library = {
+            p.relative_to(tree.root): p.read_bytes() for p in (tree.root / "lib").rglob("*.py") if p.is_file()
+        }
+        self._contents: dict[str, dict[str, object]] = {}
+
+    def content(self, folder: str) -> dict[str, object]:
+        """Its files, with JSON parsed so that its layout doesn't count. Empty ones are as good as missing."""
+        if folder not in self._contents:
+            names = (name for name in read_folder(self.tree, folder).files if name not in (TABLES, UI_MODEL))
+            found = {name: self._value(f"{folder}/{name}".lstrip("/")) for name in names}
+            self._contents[folder] = {name: value for name, value in found.items() if value not in ({}, [])}
+        return self._contents[folder]
+
+    def definition(self, node: Node) -> Definition | None:
+        with suppress(MetapipeError):
+            return load_definition(self.expansion, self.root, node.id)[1]
+        return None
+
+    def _value(self, path: str) -> object:
+        try:
+            return self.tree.json(path).value if path.endswith(".json") else self.tree.text(path)
+        except BrokenDefinition as broken:
+            return str(broken)
+
+
+@contextmanager
+def versions(root: Path, ref: str) -> Iterator[tuple[Version, Version]]:
+    """At that commit, and in the working tree."""
+    with tree_at(root, ref) as earlier:
+        yield Version(earlier), Version(Tree(root))
+
+
+def changed_nodes(root: Path, ref: str) -> set[str]:
+    with versions(root, ref) as (old, new):
+        return {change.id for change in node_changes(old, new) if change.change != "removed"}
+
+
+def node_changes(old: Version, new: Version) -> Iterator[Change]:
+    for node_id in sorted(old.nodes.keys() | new.nodes.keys()):
+        before, after = old.nodes.get(node_id), new.nodes.get(node_id)
+        if before and after:
+            if what := _aspects(old, before, new, after):
+                yield Change(node_id, after.kind, after.path, "changed", what)
+        elif node := before or after:
+            yield Change(node_id, node.kind, node.path, "added" if after else "removed")
+
+
+def other_changes(old: Version, new: Version) -> Iterator[Change]:
+    """Of `metapipe.json`, the orchestrations and all else that is no node."""
+    if old.content("") != new.content(""):
+        yield Change(
+            ROOT_FILE, "repository", ROOT_FILE, "changed" if old.content("") else "added", ["settings"]
+        )
+    before, after = (
+        {f.path: (top, f) for top, folders in scan(v.tree).plain.items() for f in folders} for v in (old, new)
+    )
+    for path, (top, folder) in sorted((before | after).items()):
+        if path not in before or path not in after:
+            yield Change(folder.id, top, path, "added" if path in after else "removed")
+        elif names := _differing(old.content(path), new.content(path)):
+            what: set[Aspect] = {"description" if name == "metadata.json" else "settings" for name in names}
+            yield Change(folder.id, top, path, "changed", sorted(what))
+
+
+def _aspects(old: Version, before: Node, new: Version, after: Node) -> list[Aspect]:
+    names = _differing(old.content(before.path), new.content(after.path))
+    names |= _differing(
+        old.content(before.path.rpartition("/")[0]), new.content(after.path.rpartition("/")[0])
+    )
+    shared = _differing(
+        *(version.root.settings.model_dump(exclude={"name", "environments"}) for version in (old, new))
+    )
+    if not (names or shared or old.library != new.library):
+        return []
+    what: list[Aspect] = []
+    if _meaning(old, before) != _meaning(new, after):
+        what.append("data")
+    checks = {TESTS, *CONTRACTS}
+    what += ["tests"] if names & checks else []
+    is_described = "metadata.json" in names or (names - checks and "data" not in what)
+    return [*what, "description"] if is_described else what
+
+
+def _meaning(version: Version, node: Node) -> object:
+    """All that decides the node's data. Of a broken node, its errors."""
+    if (definition := version.definition(node)) is None:
+        return node.errors
+    settings = version.root.settings
+    values = {name: settings.vars.get(name) for name in values_used(definition)}
+    code = version.library if isinstance(definition, Table) and definition.runs_python else None
+    return data_fingerprint(definition), values, settings.timezone, settings.sql_dialect, code
+
+
+def _differing(first: dict[str, object], second: dict[str, object]) -> set[str]:
+    return {name for name in first.keys() | second.keys() if first.get(name) != second.get(name)}
