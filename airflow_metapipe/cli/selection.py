@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 
 def load(args: Namespace) -> Project:
     project = load_project(find_root(args.repo))
+    if args.env:
+        # A mistyped name is a wrong call, also where the environment makes no difference.
+        open_workspace(args)
     if errors := errors_in(project.diagnostics):
         note(f"The repository has {counted(len(errors), 'error')}. `metapipe validate` lists them.")
     return project

@@ -2,6 +2,7 @@
 
 import json
 
+from airflow_metapipe.diagnostics import counted
 from airflow_metapipe.warehouse.records import Job
 
 
@@ -9,7 +10,7 @@ def account_of(job: Job) -> list[str]:
     lines = []
     for test in job.tests:
         tolerated = " tolerated" if test.status == "pass" else ""
-        count = f" ({test.failing_rows:,} failing rows{tolerated})" if test.failing_rows else ""
+        count = f" ({counted(test.failing_rows, 'failing row')}{tolerated})" if test.failing_rows else ""
         lines.append(f"Test {test.name}: {test.status}{count}")
         lines += [f"    {json.dumps(row, ensure_ascii=False)}" for row in test.sample]
     said = tuple(f"{test.name} failed" for test in job.tests)

@@ -32,7 +32,7 @@ def run_job(
         try:
             if task.problem:
                 raise JobError(task.problem)
-            node, definition = load_definition(workspace.expansion, workspace.root, task.id)
+            node, definition = load_definition(workspace.tree, workspace.root, task.id)
             held.enter_context(workspace.warehouse.running(job, cancellation, report))
             context = JobContext(
                 node=node.id,

@@ -13,7 +13,7 @@ from airflow_metapipe.jobs.publication import Publication, Staged, count_rows
 from airflow_metapipe.jobs.published import ACCUMULATING, Published, inspect
 from airflow_metapipe.jobs.staging import Intake, extract
 from airflow_metapipe.jobs.work import Work
-from airflow_metapipe.project.definitions import IntegrationTable, SqlModel, Table
+from airflow_metapipe.project.definitions import IntegrationTable, SqlModel, Table, TableDefinition
 from airflow_metapipe.spec.tables import ColumnSettings, TableSettings
 from airflow_metapipe.sql import build
 from airflow_metapipe.warehouse import state
@@ -21,7 +21,7 @@ from airflow_metapipe.warehouse.protocol import Session
 from airflow_metapipe.warehouse.records import NodeState
 
 
-def build_table(work: Work, table: IntegrationTable | SqlModel) -> None:
+def build_table(work: Work, table: TableDefinition) -> None:
     with _masking(table):
         before = None
         rows, keys = Intake(None), None
@@ -45,9 +45,7 @@ def build_table(work: Work, table: IntegrationTable | SqlModel) -> None:
     work.context.report(f"Published {table.id}: {counted(work.job.rows or 0, 'row')}")
 
 
-def _intake(
-    work: Work, table: IntegrationTable | SqlModel, settings: TableSettings, before: Published | None
-) -> Intake:
+def _intake(work: Work, table: TableDefinition, settings: TableSettings, before: Published | None) -> Intake:
     start = before.read_from if before else None
     if start is not None and settings.cursor not in settings.sensitive_columns:
         work.context.report(f"Reading rows with {settings.cursor} from {start} on")
@@ -123,7 +121,7 @@ def _publish(
     work.succeed(session, rows)
 
 
-def _adds_once_per_run(table: IntegrationTable | SqlModel) -> bool:
+def _adds_once_per_run(table: TableDefinition) -> bool:
     by_file = isinstance(table, IntegrationTable) and table.loads_each_file_once
     return table.settings.strategy == "append" and not table.settings.cursor and not by_file
 

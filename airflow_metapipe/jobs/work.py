@@ -36,13 +36,11 @@ class Work:
     @property
     def templates(self) -> list[str]:
         """Those that give some of the node's files, or of its asset's."""
-        rendered, folders = (
-            self.workspace.expansion.rendered,
+        tree, folders = (
+            self.workspace.tree,
             (self.node.path, self.node.path.rpartition("/")[0]),
         )
-        origins = {
-            rendered.origin(f"{folder}/{name}") for folder in folders for name in rendered.list(folder).files
-        }
+        origins = {tree.origin(f"{folder}/{name}") for folder in folders for name in tree.list(folder).files}
         return sorted(origin for origin in origins if origin and origin.startswith(f"{TEMPLATES}/"))
 
     def already_ran(self, session: Session) -> bool:

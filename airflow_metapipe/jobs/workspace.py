@@ -22,8 +22,7 @@ Settings = TypeVar("Settings", bound=BaseModel)
 
 class Workspace:
     def __init__(self, root: Path, warehouse: str | None = None, environment: str | None = None) -> None:
-        self.expansion = expand(Tree(root))
-        self.tree = self.expansion.tree
+        self.tree = expand(Tree(root)).tree
         self.root = read_root(self.tree, read_folder(self.tree, ""))
         if self.root.diagnostics:
             raise BrokenDefinition(*map(self.tree.relocate, self.root.diagnostics))

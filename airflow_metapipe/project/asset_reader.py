@@ -7,7 +7,7 @@ from typing import Any
 from airflow_metapipe.diagnostics import BrokenDefinition, Diagnostic, did_you_mean, error
 from airflow_metapipe.project.folder_reader import FolderReader
 from airflow_metapipe.repo.json_file import JsonFile
-from airflow_metapipe.repo.layout import SECRET, SETTINGS, TABLES, AssetFolder, Folder, Kind
+from airflow_metapipe.repo.layout import SECRET, SETTINGS, TABLES, UI_MODEL, AssetFolder, Folder, Kind
 from airflow_metapipe.repo.locate import ROOT_FILE
 from airflow_metapipe.repo.tree import Tree
 from airflow_metapipe.repo.validation import validate
@@ -56,6 +56,7 @@ def read_asset(tree: Tree, found: AssetFolder) -> Asset:
         file = reader.json(SETTINGS)
         if found.kind == "model":
             asset.settings = validate(file, ModelSettings)
+            _check_ui_model(reader, file, is_wanted=asset.settings.type == "ui")
         else:
             type_ = _type_of(file, found.kind)
             if SECRET in found.folder.files:
@@ -63,6 +64,17 @@ def read_asset(tree: Tree, found: AssetFolder) -> Asset:
             asset.settings, asset.connector_type = validate(file, type_.asset), type_
         asset.file = file
     return asset
+
+
+def _check_ui_model(reader: FolderReader, settings: JsonFile, *, is_wanted: bool) -> None:
+    if is_wanted:
+        reader.required_text(UI_MODEL, "Draw the model in the web app, or write its blocks there.")
+        reader.json(UI_MODEL)
+    elif UI_MODEL in reader.folder.files:
+        hint = f'Write "type": "ui", or remove {UI_MODEL}.'
+        raise BrokenDefinition(
+            settings.error("invalid-value", ("type",), f"{UI_MODEL} needs the type ui", hint)
+        )
 
 
 def _connection_in_secret(reader: FolderReader, settings: JsonFile) -> str:

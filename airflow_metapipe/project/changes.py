@@ -37,8 +37,7 @@ class Version:
     """The repository at one moment."""
 
     def __init__(self, tree: Tree) -> None:
-        self.expansion = expand(tree)
-        self.tree = self.expansion.tree
+        self.tree = expand(tree).tree
         exists = not set(ROOT_FILES).isdisjoint(tree.list("").files)
         self.nodes = load_project(tree).nodes if exists else {}
         self.root = read_root(self.tree, read_folder(self.tree, ""))
@@ -58,7 +57,7 @@ class Version:
 
     def definition(self, node: Node) -> Definition | None:
         with suppress(MetapipeError):
-            return load_definition(self.expansion, self.root, node.id)[1]
+            return load_definition(self.tree, self.root, node.id)[1]
         return None
 
     def _value(self, path: str) -> object:

@@ -65,4 +65,5 @@ class Trigger:
     where: Sql | None
 
 
-Definition = IntegrationTable | SqlModel | Trigger
+TableDefinition = IntegrationTable | SqlModel
+Definition = TableDefinition | Trigger

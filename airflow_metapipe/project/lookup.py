@@ -3,7 +3,6 @@
 from airflow_metapipe.diagnostics import BrokenDefinition, JobError, did_you_mean
 from airflow_metapipe.project.asset_reader import Root, read_asset
 from airflow_metapipe.project.definitions import Definition
-from airflow_metapipe.project.expansion import Expansion
 from airflow_metapipe.project.load import load_project
 from airflow_metapipe.project.naming import bad_name
 from airflow_metapipe.project.node_reader import read_node
@@ -12,15 +11,14 @@ from airflow_metapipe.repo.layout import AssetFolder, find_assets
 from airflow_metapipe.repo.tree import Tree
 
 
-def load_definition(expansion: Expansion, root: Root, node_id: str) -> tuple[Node, Definition]:
-    tree = expansion.tree
+def load_definition(tree: Tree, root: Root, node_id: str) -> tuple[Node, Definition]:
     if asset := _only_home(tree, node_id):
         node, definition = read_node(tree, root, read_asset(tree, asset), asset.nodes[0])
         if definition is None:
             raise BrokenDefinition(*map(tree.relocate, dict.fromkeys(node.errors)))
-        for template, diagnostic in expansion.rendered.broken.items():
+        for template, diagnostic in tree.broken_templates().items():
             # It may be meant to give this node its tests.
-            if f"{node.path}/".encode() in expansion.rendered.base.read(template):
+            if f"{node.path}/".encode() in Tree(tree.root).read(template):
                 raise BrokenDefinition(diagnostic)
         if all(_may_read(tree, node, reference.table, reference.role) for reference in node.references):
             return node, definition
@@ -28,7 +26,7 @@ def load_definition(expansion: Expansion, root: Root, node_id: str) -> tuple[Nod
     nodes = load_project(tree.root).nodes
     if node_id in nodes and nodes[node_id].errors:
         raise BrokenDefinition(*nodes[node_id].errors)
-    if broken := expansion.rendered.broken:
+    if broken := tree.broken_templates():
         raise BrokenDefinition(*broken.values())
     hint = did_you_mean(node_id, nodes, "`metapipe ls` lists the nodes.")
     raise JobError(f"The repository has no node {node_id}. {hint}")

@@ -67,9 +67,15 @@ class _NodeReader(NodeFiles):
     def _sql_model(self) -> SqlModel | None:
         settings, checks = self.model(SETTINGS, TableSettings), read_checks(self)
         with self.gathering():
-            text = self.required_text(
-                SQL, "Put the model's query there: models/<asset>/<table>/sql-model.sql."
+            if SQL not in self.folder.files and self.asset.diagnostics:
+                return None
+            is_ui = getattr(self.asset.settings, "type", None) == "ui"
+            hint = (
+                f'Add an output block with "table": "{self.folder.id}".'
+                if is_ui
+                else "Put the model's query there."
             )
+            text = self.required_text(SQL, hint)
             query = self.noted(parse_query(text, self.root.sql_dialect, self.folder.file(SQL)), is_test=False)
             if settings and "cursor" in query.values and not settings.cursor:
                 message, hint = "uses :cursor, but the table has none", f'Set "cursor" in {SETTINGS}.'

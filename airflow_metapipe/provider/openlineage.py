@@ -1,7 +1,7 @@
 """A job's inputs, output, schema, column lineage and test results, for the OpenLineage provider."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from airflow.providers.openlineage.extractors import OperatorLineage
 from openlineage.client.event_v2 import Dataset, InputDataset, OutputDataset
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from airflow_metapipe.provider.operators import JobOperator
 
 
-def lineage_of(operator: "JobOperator", job: Job | None) -> OperatorLineage:
+def lineage_of(operator: "JobOperator", job: Job | None) -> OperatorLineage[Dataset, Any]:
     """It reads no warehouse, which another job may be holding by now."""
     root = Path(operator.repo).resolve()
     nodes = load_project(root).nodes

@@ -96,22 +96,24 @@ class GeneratedTree(Tree):
     def relocate(self, diagnostic: Diagnostic) -> Diagnostic:
         # A diagnostic about a folder, or about a file that it lacks, goes where the folder comes from.
         folder = diagnostic.path.rpartition("/")[0] if diagnostic.code == "missing-file" else diagnostic.path
-        beside = (
-            self._files[f"{folder}/{name}"]
-            for name in sorted(self._children.get(folder, ((), ()))[1])
-            if folder
-        )
-        file = self._files.get(diagnostic.path) or (
-            None if any(self.base.list(folder)) else next(filter(None, beside), None)
-        )
+        file = self._files.get(diagnostic.path)
+        if file is None and folder in self._children and not any(self.base.list(folder)):
+            file = self._first_in(folder)
         return self.base.relocate(file.relocate(diagnostic) if file else diagnostic)
 
     def problems(self) -> Iterable[Diagnostic]:
         return [*self.base.problems(), *self.own_problems]
 
+    def broken_templates(self) -> Mapping[str, Diagnostic]:
+        return self.base.broken_templates()
+
     def _generated(self, path: str) -> Generated | None:
         self.list(path.rpartition("/")[0])
         return self._files.get(path)
+
+    def _first_in(self, folder: str) -> Generated | None:
+        folders, names = self._children[folder]
+        return self._files[f"{folder}/{min(names)}"] if names else self._first_in(f"{folder}/{min(folders)}")
 
     def _merged(self, folder: str) -> Listing:
         if folder:

@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -46,6 +46,10 @@ class Tree:
     def problems(self) -> Iterable[Diagnostic]:
         """What went wrong so far in generating files."""
         return ()
+
+    def broken_templates(self) -> Mapping[str, Diagnostic]:
+        """Those that gave nothing, and why."""
+        return {}
 
     def _scan(self, folder: str) -> Listing:
         listing = Listing([], [])

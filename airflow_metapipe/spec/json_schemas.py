@@ -13,6 +13,7 @@ from airflow_metapipe.spec.orchestrations import OrchestrationSettings
 from airflow_metapipe.spec.repository import Metadata, RepositorySettings
 from airflow_metapipe.spec.tables import IntegrationTableSettings, ModelSettings, TableSettings
 from airflow_metapipe.spec.tests import Test, Tests
+from airflow_metapipe.spec.ui_model import UiModel
 
 #: The files that each schema is for.
 FILE_PATTERNS = {
@@ -22,6 +23,7 @@ FILE_PATTERNS = {
     "integration-table": "integrations/*/*/settings.json",
     "tables": "integrations/*/tables.json",
     "model": "models/*/settings.json",
+    "ui-model": "models/*/ui-model.json",
     "model-table": "models/*/*/settings.json",
     "tests": "**/tests.json",
     "export": "exports/*/settings.json",
@@ -61,6 +63,7 @@ def json_schemas() -> dict[str, dict[str, Any]]:
         "metadata": Metadata,
         "tables": RootModel[list[_TableEntry]],
         "model": ModelSettings,
+        "ui-model": UiModel,
         "model-table": TableSettings,
         "tests": Tests,
         "orchestration": OrchestrationSettings,

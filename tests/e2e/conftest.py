@@ -1,14 +1,13 @@
 """One real Airflow, with one SMTP server, for all end-to-end tests."""
 
 import json
-import subprocess
-from pathlib import Path
 from urllib.parse import quote
 
 import pytest
 
 from scripts.local_airflow import LocalAirflow
 from scripts.mail_catcher import running_smtp
+from tests.support.git import commit
 from tests.support.repo import Repo
 
 # One file for all repositories, since each file costs a process on every parse.
@@ -48,17 +47,11 @@ class SharedAirflow(LocalAirflow):
         return "\n".join(line["event"] for line in lines)
 
 
-def git(folder: Path, *args: str) -> str:
-    identity = ["-c", "user.name=tests", "-c", "user.email=tests@example.com"]
-    return subprocess.check_output(["git", *identity, *args], cwd=folder, text=True).strip()
-
-
 @pytest.fixture(scope="session")
 def airflow(tmp_path_factory):
     home = tmp_path_factory.mktemp("airflow")
     Repo(home).write({"dags/all_dags.py": ALL_DAGS, "origin/README.md": ""})
-    for command in (["init", "-q", "-b", "main"], ["add", "."], ["commit", "-qm", "Start"]):
-        git(home / "origin", *command)
+    commit(home / "origin")
     from_git = {"repo_url": (home / "origin").as_uri(), "tracking_ref": "main", "refresh_interval": 3}
     bundles = [
         {
@@ -76,6 +69,11 @@ def airflow(tmp_path_factory):
             "AIRFLOW__DAG_PROCESSOR__DAG_BUNDLE_CONFIG_LIST": json.dumps(bundles),
             "AIRFLOW__DAG_PROCESSOR__DAG_BUNDLE_STORAGE_PATH": str(home / "bundles"),
             "AIRFLOW__DAG_PROCESSOR__BUNDLE_REFRESH_CHECK_INTERVAL": "1",
+            "AIRFLOW__METAPIPE__REPO": str(home / "repos" / "web"),
+            "AIRFLOW__OPENLINEAGE__TRANSPORT": json.dumps(
+                {"type": "file", "log_file_path": str(home / "lineage.jsonl"), "append": True}
+            ),
+            "AIRFLOW__OPENLINEAGE__SELECTIVE_ENABLE": "true",
             "AIRFLOW_CONN_SMTP_DEFAULT": mailbox.connection,
         }
         with SharedAirflow(home, settings) as running:

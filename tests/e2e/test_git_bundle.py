@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from tests.e2e.conftest import git
+from tests.support.git import git
 from tests.support.repo import Repo
 
 

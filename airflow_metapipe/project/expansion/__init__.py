@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from airflow_metapipe.project.expansion.table_lists import TableLists
 from airflow_metapipe.project.expansion.templates import JsonnetFiles, Templates
+from airflow_metapipe.project.expansion.ui_models import UiModels
 from airflow_metapipe.repo.jsonnet.evaluation import Evaluator
 from airflow_metapipe.repo.layout import TABLES, TEMPLATES, UI_MODEL, Layout
 from airflow_metapipe.repo.tree import Tree
@@ -20,7 +21,7 @@ def expand(base: Tree) -> Expansion:
     """Nothing is generated until it is asked for."""
     evaluator = Evaluator(base)
     rendered = Templates(JsonnetFiles(base, evaluator), evaluator)
-    return Expansion(TableLists(rendered), rendered, evaluator)
+    return Expansion(UiModels(TableLists(rendered)), rendered, evaluator)
 
 
 def generates_files(tree: Tree, layout: Layout) -> bool:

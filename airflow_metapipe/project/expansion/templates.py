@@ -3,6 +3,7 @@
 import json
 import posixpath
 import re
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
@@ -46,8 +47,11 @@ class Templates(GeneratedTree):
     def __init__(self, base: Tree, evaluator: Evaluator) -> None:
         super().__init__(base)
         self._evaluator = evaluator
-        #: Those that gave nothing, and why.
-        self.broken: dict[str, Diagnostic] = {}
+        self._broken: dict[str, Diagnostic] = {}
+
+    def broken_templates(self) -> Mapping[str, Diagnostic]:
+        self.list("")
+        return self._broken
 
     def expand(self, folder: str) -> None:
         for name in () if folder else self.base.list(TEMPLATES).files:
@@ -57,7 +61,7 @@ class Templates(GeneratedTree):
                 try:
                     self._add(template)
                 except BrokenDefinition as broken:
-                    self.broken[template] = broken.diagnostics[0]
+                    self._broken[template] = broken.diagnostics[0]
                     self.own_problems += broken.diagnostics
 
     def _add(self, template: str) -> None:
