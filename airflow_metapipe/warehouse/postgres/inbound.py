@@ -16,7 +16,7 @@ from airflow_metapipe.sql.build import call, literal
 from airflow_metapipe.sql.render import render
 from airflow_metapipe.warehouse.postgres.connection import PostgresConnection
 from airflow_metapipe.warehouse.postgres.types import to_postgres
-from airflow_metapipe.warehouse.protocol import Column
+from airflow_metapipe.warehouse.protocol import Column, QueryError
 
 if TYPE_CHECKING:
     from airflow_metapipe.warehouse.engine import Engine
@@ -46,6 +46,23 @@ def copy_from_duckdb(
     engine: "Engine", query: exp.Expr, columns: list[Column], target: PostgresConnection, table: exp.Table
 ) -> int:
     """Adds the query's rows to the table's columns of the same names. Both ends work at once."""
+    try:
+        return _pipe(engine, query, columns, target, table)
+    except QueryError as failure:
+        # PostgreSQL doesn't say in which column it found the character.
+        for name, _ in columns if str(failure).endswith("0x00") else ():
+            has_nul = call("contains", build.cast(build.column(name), "VARCHAR"), call("chr", literal(0)))
+            if engine.fetch(build.select_all(build.subquery(query, "rows")).where(has_nul).limit(1)):
+                raise JobError(
+                    f"The column {name} holds the character NUL, which PostgreSQL can't store in text. "
+                    'Remove it, or give the column the type "blob".'
+                ) from None
+        raise
+
+
+def _pipe(
+    engine: "Engine", query: exp.Expr, columns: list[Column], target: PostgresConnection, table: exp.Table
+) -> int:
     values = (_as_postgres_text(build.column(f"c{at}"), column.type) for at, column in enumerate(columns))
     rows = exp.select(*values).from_(build.positional(query, len(columns)))
     # A line that is just `\.` would end the data, unless it is quoted.

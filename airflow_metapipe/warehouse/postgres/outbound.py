@@ -1,15 +1,20 @@
 """Rows out of PostgreSQL by COPY, into a file that DuckDB reads."""
 
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from sqlglot import exp
 
+from airflow_metapipe.diagnostics import JobError
 from airflow_metapipe.spec.tables import MAX_PRECISION
 from airflow_metapipe.sql import build
 from airflow_metapipe.sql.build import ANY_NUMERIC, call, literal
 from airflow_metapipe.sql.render import render
 from airflow_metapipe.warehouse.engine import Engine
 from airflow_metapipe.warehouse.postgres.connection import PostgresConnection
+from airflow_metapipe.warehouse.protocol import QueryError
 
 _DEFAULT_ROW_BYTES = 2**21
 _NULL = "\\N"
@@ -48,6 +53,20 @@ class Spooled:
             selected.append(build.named(value, name))
         return exp.select(*selected).from_(self._scan())
 
+    @contextmanager
+    def naming_misfits(self) -> Iterator[None]:
+        """DuckDB would name the column by its position, and quote the whole row."""
+        try:
+            yield
+        except QueryError as failure:
+            if not (found := re.search(r'converting column "c(\d+)"', str(failure))):
+                raise
+            name, type_ = self.columns[int(found[1])]
+            raise JobError(
+                f"The column {name} holds a value that DuckDB's {type_} can't hold, such as NaN or a date "
+                "before the year 1. Cast it to text in a query, or leave it out."
+            ) from None
+
     def _scan(self) -> exp.Table:
         types = {
             f"c{at}": "VARCHAR" if type_.endswith("[]") or type_ in ("BLOB", ANY_NUMERIC) else type_
@@ -84,5 +103,5 @@ def _as_text(value: exp.Expr, type_: str) -> exp.Expr:
         return call("to_json", build.cast(value, "VARCHAR[]"))
     if type_ == "BLOB":
         return call("encode", value, literal("hex"))
-    # `money` would come with its currency sign.
-    return build.cast(value, type_) if type_ == "DECIMAL(21,4)" else value
+    # `money` would come with its currency sign, and `char(n)` with its padding.
+    return build.cast(value, type_) if type_ in ("DECIMAL(21,4)", "VARCHAR") else value

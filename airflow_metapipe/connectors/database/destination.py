@@ -1,0 +1,42 @@
+"""What the export asks of a table at its destination."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from airflow_metapipe.connectors.database.capacity import Capacity
+from airflow_metapipe.connectors.database.outgoing import Outgoing
+
+
+class Existing(NamedTuple):
+    columns: dict[str, Capacity]
+    #: Whether this trigger created it. The mark is on the table, so it goes when the table is dropped.
+    is_own: bool
+    is_empty: bool
+
+
+@dataclass(frozen=True)
+class Change:
+    #: Under the destination's names.
+    rows: Outgoing
+    #: None if the table is to be created.
+    existing: Existing | None
+    #: Whether the rows that are there are deleted.
+    replaces: bool
+    #: Rows that match on these columns are updated.
+    key: list[str]
+
+    @property
+    def shapes_table(self) -> bool:
+        """Whether the table ends with exactly the rows' columns."""
+        return self.existing is None or (self.existing.is_own and self.replaces)
+
+
+class Destination(Protocol):
+    def inspect(self) -> Existing | None: ...
+
+    def apply(self, change: Change) -> None:
+        """All of it or none. It seals the job's cancellation just before it commits."""
+
+
+def mark_of(node: str) -> str:
+    return f"Created by metapipe for {node}"

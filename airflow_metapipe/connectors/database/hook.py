@@ -1,0 +1,140 @@
+"""Any other database, through the hook of its Airflow provider."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from datetime import date, datetime
+from decimal import Decimal
+from functools import cached_property, partial
+from itertools import chain
+from typing import TYPE_CHECKING, Any
+
+from sqlglot import Dialect, exp
+
+from airflow_metapipe.connections import airflow_connection
+from airflow_metapipe.connectors.database.protocol import Database
+from airflow_metapipe.connectors.database.selection import Selection
+from airflow_metapipe.connectors.protocol import Extract, ReadRequest
+from airflow_metapipe.connectors.typed.loading import STRINGS, load_typed
+from airflow_metapipe.connectors.typed.records import RecordSpool
+from airflow_metapipe.diagnostics import JobError, MetapipeError, TransientError
+from airflow_metapipe.sql.build import ANY_NUMERIC, literal
+from airflow_metapipe.sql.render import render
+from airflow_metapipe.warehouse.protocol import Column, QueryError
+
+if TYPE_CHECKING:
+    import sqlalchemy
+
+    from airflow_metapipe.connectors.database.destination import Destination
+
+_BATCH = 1_000
+_SQLGLOT_NAMES = {"mssql": "tsql", "postgresql": "postgres", "mariadb": "mysql", "gcpbigquery": "bigquery"}
+_TYPES = {int: "BIGINT", Decimal: ANY_NUMERIC, datetime: "TIMESTAMP", date: "DATE", str: "VARCHAR"}
+
+
+class Hooked(Database):
+    @cached_property
+    def dialect(self) -> str:  # type: ignore[override]
+        for name in (self.connection.conn_type, self._hook.dialect_name):
+            if Dialect.get(name := _SQLGLOT_NAMES.get(name, name)):
+                return str(name)
+        return ""
+
+    def table(self, name: str, schema: str | None) -> exp.Table:
+        # As written where the case of a plain name doesn't count, and is upper case in the catalog.
+        folds_up = self.dialect in ("oracle", "snowflake", "exasol")
+        parts = [
+            part and exp.to_identifier(part, quoted=not (folds_up and part.islower() and part.isidentifier()))
+            for part in (name, schema, self.db)
+        ]
+        return exp.Table(this=parts[0], db=parts[1] or ("" if self.db else None), catalog=parts[2])
+
+    def describe(self, query: exp.Select) -> list[Column]:
+        with self._cursor() as (driver, cursor):
+            cursor.execute(render(query.where(literal(1).eq(literal(0))), self.dialect))
+            return [Column(name, _type(code, driver)) for name, code, *_ in cursor.description]
+
+    def extract(self, selection: Selection, request: ReadRequest[Any, Any]) -> Extract:
+        names, spool = [name for name, _ in selection.columns], RecordSpool(self.job, request.table)
+        with self._cursor() as (_, cursor):
+            cursor.execute(render(selection.query(), self.dialect))
+            rows = chain.from_iterable(iter(lambda: cursor.fetchmany(_BATCH) or None, None))
+            records = (dict(zip(names, map(_whole, row), strict=True)) for row in rows)
+            spool.add(enumerate(records, 1), selection.origin, ", row ", names)
+        found = spool.rows(selection.origin)
+        assert found
+        for at, (name, type_) in enumerate(selection.columns):
+            if type_ == "VARCHAR" and found.columns[at].type == STRINGS:
+                found.columns[at] = Column(name, type_)
+        return Extract(partial(load_typed, rows=found, table=request.table))
+
+    @contextmanager
+    def sqlalchemy(self) -> Iterator["sqlalchemy.Connection"]:
+        from airflow_metapipe.connectors.database.alchemy import connected
+
+        with self._explained(), connected(self._hook.get_sqlalchemy_engine()) as connection:
+            stop = partial(_stop, connection.connection.dbapi_connection)
+            with self.job.cancellation.interrupting(stop):
+                yield connection
+
+    @contextmanager
+    def destination(self, schema: str | None, table: str) -> Iterator["Destination"]:
+        from airflow_metapipe.connectors.database.alchemy_destination import AlchemyDestination
+
+        with self.sqlalchemy() as connection:
+            yield AlchemyDestination(connection, schema, table, self.job)
+
+    @cached_property
+    def _hook(self) -> Any:
+        found = airflow_connection(self.connection.conn_id)
+        with suppress(Exception):
+            if hasattr(hook := found.get_hook(), "get_sqlalchemy_engine"):
+                return hook
+        raise JobError(
+            f'The connection "{found.conn_id}" has the type "{found.conn_type}", for which no SQL hook is '
+            "installed. Install that database's Airflow provider, or correct the type."
+        )
+
+    @contextmanager
+    def _cursor(self) -> Iterator[tuple[Any, Any]]:
+        """Nothing is ever committed."""
+        with self._explained(), closing(self._hook.get_conn()) as connection:
+            cursor = connection.cursor()
+            with self.job.cancellation.interrupting(partial(_stop, cursor, connection)):
+                yield sys.modules.get(type(connection).__module__.partition(".")[0]), cursor
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except MetapipeError:
+            raise
+        except Exception as failure:
+            self.job.cancellation.check()
+            # Each driver has its own classes, under the names that the DB-API gives them.
+            kinds = {kind.__name__ for kind in type(failure).__mro__}
+            if kinds & {"OperationalError", "InterfaceError", "OSError"}:
+                raise TransientError(
+                    f'The database of "{self.connection.conn_id}" failed: {failure}'
+                ) from None
+            raise QueryError(str(failure)) from None
+
+
+def _stop(*handles: Any) -> None:
+    """The DB-API has no way to stop a statement, but most drivers have one of these."""
+    for handle in handles:
+        if stop := getattr(handle, "cancel", None) or getattr(handle, "interrupt", None):
+            stop()
+            return
+
+
+def _whole(value: Any) -> Any:
+    """Some drivers give large values as streams."""
+    return value.read() if hasattr(value, "read") else value
+
+
+def _type(code: Any, driver: Any) -> str:
+    if isinstance(code, type):
+        return _TYPES.get(code, "")
+    families = {"NUMBER": ANY_NUMERIC, "DATETIME": "TIMESTAMP", "STRING": "VARCHAR"}
+    return next((type_ for name, type_ in families.items() if getattr(driver, name, object()) == code), "")

@@ -1,0 +1,188 @@
+"""MySQL and MariaDB. Values are read as the server's own text, so no driver rounds or drops one."""
+
+import json
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from typing import TYPE_CHECKING, Any
+
+import pymysql
+from pymysql.constants import FIELD_TYPE, FLAG
+from sqlglot import exp
+
+from airflow_metapipe.connectors.database.protocol import Database
+from airflow_metapipe.connectors.database.selection import Selection
+from airflow_metapipe.connectors.protocol import Extract, ReadRequest
+from airflow_metapipe.connectors.typed.times import TIMESTAMPTZ
+from airflow_metapipe.diagnostics import JobError, TransientError
+from airflow_metapipe.spec.tables import MAX_PRECISION
+from airflow_metapipe.sql.build import ANY_NUMERIC, call, literal
+from airflow_metapipe.sql.render import render
+from airflow_metapipe.warehouse.protocol import Column, QueryError
+
+if TYPE_CHECKING:
+    import sqlalchemy
+
+    from airflow_metapipe.connectors.database.destination import Destination
+
+# Too many connections, a shutdown, network faults, a lock's timeout, a deadlock, and a killed query.
+_PASSING = {0, 1040, 1053, 1158, 1159, 1160, 1161, 1203, 1205, 1213, 1317, 1927, 2002, 2003, 2006, 2013}
+_BINARY = 63
+_WHOLE = (FIELD_TYPE.TINY, FIELD_TYPE.SHORT, FIELD_TYPE.INT24, FIELD_TYPE.LONG, FIELD_TYPE.YEAR)
+_TYPES = dict.fromkeys(_WHOLE, "BIGINT") | {
+    FIELD_TYPE.FLOAT: "FLOAT",
+    FIELD_TYPE.DOUBLE: "DOUBLE",
+    FIELD_TYPE.DATE: "DATE",
+    FIELD_TYPE.TIME: "TIME",
+    FIELD_TYPE.DATETIME: "TIMESTAMP",
+    FIELD_TYPE.TIMESTAMP: TIMESTAMPTZ,
+    FIELD_TYPE.JSON: "JSON",
+    FIELD_TYPE.NULL: "VARCHAR",
+}
+_JSON_CHECKS = (
+    "SELECT check_clause FROM information_schema.check_constraints "
+    "WHERE constraint_schema = %s AND table_name = %s"
+)
+
+
+class MySql(Database):
+    dialect = "mysql"
+    _bits: frozenset[str] = frozenset()
+
+    def table(self, name: str, schema: str | None) -> exp.Table:
+        return super().table(name, schema or self.db)
+
+    def describe(self, query: exp.Select) -> list[Column]:
+        with self._reading() as cursor:
+            cursor.execute(render(query.limit(0), "mysql"))
+            # The public description lacks the sign and the character set.
+            fields = cursor._result.fields
+            cursor.fetchall()
+            self._bits = frozenset(field.name for field in fields if field.type_code == FIELD_TYPE.BIT)
+            checks = set()
+            if "MariaDB" in cursor.connection.get_server_info():
+                # There, JSON is text with a check.
+                for table in {(field.db.decode(), field.org_table) for field in fields}:
+                    cursor.execute(_JSON_CHECKS, table)
+                    checks |= {(table[1], clause) for (clause,) in cursor.fetchall()}
+        return [
+            Column(f.name, "JSON" if (f.org_table, f"json_valid(`{f.org_name}`)") in checks else _type(f))
+            for f in fields
+        ]
+
+    def extract(self, selection: Selection, request: ReadRequest[Any, Any]) -> Extract:
+        from airflow_metapipe.connectors.database.row_spool import RowSpool
+
+        def whole(value: exp.Column, at: int) -> exp.Expr:
+            name, type_ = selection.columns[at]
+            if type_ == TIMESTAMPTZ:
+                return call("concat", value, literal("+00"))
+            if type_ == "FLOAT" and not selection.settings(at).type:
+                # The server would print only six of its digits.
+                return value + exp.Literal.number("0e0")
+            return value + 0 if name in self._bits else value
+
+        spool = RowSpool(selection, request, is_loose=False)
+        with self._reading() as cursor:
+            cursor.execute(render(selection.query(whole), "mysql"))
+            spool.fill(cursor)
+        return Extract(spool.load)
+
+    @contextmanager
+    def sqlalchemy(self) -> Iterator["sqlalchemy.Connection"]:
+        from airflow_metapipe.connectors.database.alchemy import wrapped
+
+        with self._open() as opened, wrapped("mysql+pymysql", opened, paramstyle="format") as connection:
+            yield connection
+
+    @contextmanager
+    def destination(self, schema: str | None, table: str) -> Iterator["Destination"]:
+        from airflow_metapipe.connectors.database.mysql_destination import MySqlDestination
+
+        with self.sqlalchemy() as connection:
+            yield MySqlDestination(connection, schema, table, self.job)
+
+    @contextmanager
+    def _reading(self) -> Iterator[Any]:
+        with self._open(conv=pymysql.converters.encoders) as connection:
+            cursor = connection.cursor(pymysql.cursors.SSCursor)
+            try:
+                cursor.execute("START TRANSACTION READ ONLY")
+                yield cursor
+            finally:
+                # Else the driver would read all the rows that are left.
+                for result in filter(None, (cursor._result, connection._result)):
+                    result.unbuffered_active = False
+                cursor.connection = None
+
+    @contextmanager
+    def _open(self, **options: Any) -> Iterator[Any]:
+        def kill() -> None:
+            with closing(self._connect()) as other:
+                other.query(f"KILL QUERY {connection.thread_id():d}")
+
+        try:
+            connection = self._connect(**options)
+            try:
+                with self.job.cancellation.interrupting(kill):
+                    yield connection
+            finally:
+                with suppress(pymysql.Error):
+                    connection.close()
+        except pymysql.Error as failure:
+            self.job.cancellation.check()
+            code, message = failure.args[0], failure.args[-1]
+            if code in _PASSING:
+                raise TransientError(
+                    f'The database of "{self.connection.conn_id}" failed: {message}'
+                ) from None
+            raise QueryError(str(message)) from None
+
+    def _connect(self, **options: Any) -> Any:
+        found = self.connection
+        return pymysql.connect(
+            host=found.host or "localhost",
+            port=int(found.port or 3306),
+            user=found.login,
+            password=(found.password or "").encode(),
+            database=self.db or found.schema,
+            unix_socket=found.extra.get("unix_socket"),
+            charset="utf8mb4",
+            connect_timeout=20,
+            init_command="SET time_zone = '+00:00'",
+            **_encryption(found.extra, found.conn_id),
+            **options,
+        )
+
+
+def _encryption(extra: dict[str, Any], conn_id: str) -> dict[str, Any]:
+    """From the extras `ssl` and `ssl_mode` of Airflow's provider."""
+    given, mode = extra.get("ssl") or {}, str(extra.get("ssl_mode", "")).upper()
+    if mode == "DISABLED":
+        return {"ssl_disabled": True}
+    with suppress(ValueError):
+        given = json.loads(given) if isinstance(given, str) else given
+    if not isinstance(given, dict):
+        raise JobError(f'The extra "ssl" of "{conn_id}" must be an object, such as {{"ca": "/etc/ca.pem"}}.')
+    if mode.startswith("VERIFY") and not given.get("ca"):
+        import ssl
+
+        context = ssl.create_default_context()
+        context.check_hostname = mode == "VERIFY_IDENTITY"
+        if given.get("cert"):
+            context.load_cert_chain(given["cert"], given.get("key"))
+        return {"ssl": context}
+    if mode in ("REQUIRED", "VERIFY_CA"):
+        given = {"check_hostname": False} | given
+    return {"ssl": given} if given else {}
+
+
+def _type(field: Any) -> str:
+    is_unsigned = bool(field.flags & FLAG.UNSIGNED)
+    if field.type_code == FIELD_TYPE.BIT:
+        return "BOOLEAN" if field.length == 1 else "BIGINT" if field.length < 64 else "DECIMAL(20,0)"
+    if field.type_code == FIELD_TYPE.LONGLONG:
+        return "DECIMAL(20,0)" if is_unsigned else "BIGINT"
+    if field.type_code in (FIELD_TYPE.DECIMAL, FIELD_TYPE.NEWDECIMAL):
+        precision = field.length - bool(field.scale) - (not is_unsigned)
+        return f"DECIMAL({precision},{field.scale})" if precision <= MAX_PRECISION else ANY_NUMERIC
+    return _TYPES.get(field.type_code, "BLOB" if field.charsetnr == _BINARY else "VARCHAR")

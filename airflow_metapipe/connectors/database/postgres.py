@@ -1,0 +1,129 @@
+"""PostgreSQL, read by COPY: straight into a PostgreSQL warehouse, else by way of a file."""
+
+import re
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from functools import cached_property, partial
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import TYPE_CHECKING, Any
+
+from sqlglot import exp
+
+from airflow_metapipe.connectors.database.protocol import Database
+from airflow_metapipe.connectors.database.selection import Selection
+from airflow_metapipe.connectors.protocol import Extract, ReadRequest, Staging
+from airflow_metapipe.connectors.typed.declared import warehouse_type
+from airflow_metapipe.sql import build
+from airflow_metapipe.warehouse.postgres.connection import PostgresConnection, parameters_of
+from airflow_metapipe.warehouse.postgres.types import to_postgres
+from airflow_metapipe.warehouse.protocol import Column
+
+if TYPE_CHECKING:
+    import sqlalchemy
+
+    from airflow_metapipe.connectors.database.destination import Destination
+
+
+class Postgres(Database):
+    dialect = "postgres"
+
+    def describe(self, query: exp.Select) -> list[Column]:
+        with self._reader.transaction():
+            return self._reader.describe(query)
+
+    def extract(self, selection: Selection, request: ReadRequest[Any, Any]) -> Extract:
+        if request.warehouse_dialect == "postgres" and (query := _as_published(selection)):
+            return Extract(partial(self._pipe, query))
+        from airflow_metapipe.connectors.typed.loading import SourceRows, load_typed
+        from airflow_metapipe.warehouse.postgres.outbound import Spooled
+
+        with self._reader.transaction():
+            query = selection.query(lambda value, at: _widened(value, selection, at))
+            spooled = Spooled(self._reader, query, Path(mkdtemp(dir=self.job.spool), "rows"))
+
+        def load(staging: Staging) -> None:
+            with spooled.naming_misfits():
+                rows = spooled.query(staging.engine)
+                types = (column.type for column in staging.engine.describe(rows))
+                columns = [Column(c.name, type_) for c, type_ in zip(selection.columns, types, strict=True)]
+                load_typed(staging, SourceRows(rows, columns, selection.origin, "."), request.table)
+
+        return Extract(load)
+
+    @contextmanager
+    def sqlalchemy(self) -> Iterator["sqlalchemy.Connection"]:
+        from airflow_metapipe.connectors.database.alchemy import wrapped
+
+        with closing(self._connect()) as session, session.guarded():
+            # SQLAlchemy's own queries of the catalog expect JSON to be parsed.
+            from psycopg.types.json import JsonLoader
+
+            session.connection.adapters.register_loader("json", JsonLoader)
+            session.connection.autocommit = False
+            with wrapped("postgresql+psycopg", session.connection) as connection:
+                yield connection
+
+    @contextmanager
+    def destination(self, schema: str | None, table: str) -> Iterator["Destination"]:
+        from airflow_metapipe.connectors.database.postgres_destination import PostgresDestination
+
+        with closing(self._connect()) as session:
+            yield PostgresDestination(session, schema, table, self.job)
+
+    def close(self) -> None:
+        if reader := self.__dict__.pop("_reader", None):
+            reader.close()
+
+    @cached_property
+    def _reader(self) -> PostgresConnection:
+        """Its transactions can only read."""
+        session = self._connect()
+        session.connection.read_only = True
+        return session
+
+    def _connect(self) -> PostgresConnection:
+        parameters = parameters_of(self.connection) | ({"dbname": self.db} if self.db else {})
+        return PostgresConnection(parameters, str(self.job.run_time.tzinfo), self.job.cancellation)
+
+    def _pipe(self, query: exp.Select, staging: Staging) -> None:
+        from airflow_metapipe.warehouse.postgres.session import PostgresLoader
+
+        assert isinstance(staging.loader, PostgresLoader)
+        with closing(self), self._reader.transaction():
+            staging.loader.load_from(self._reader, query)
+
+
+def _as_published(selection: Selection) -> exp.Select | None:
+    """The table's rows as they are to be, unless a value or a row has yet to be judged."""
+    values = []
+    for settings, at in selection.chosen:
+        wanted = warehouse_type(settings.type) if settings.type else None
+        if at is None:
+            value: exp.Expr = _cast(exp.Null(), wanted or "VARCHAR")
+        else:
+            name, type_ = selection.columns[at]
+            if build.ANY_NUMERIC in type_ or not (wanted is None or _holds(wanted, type_)):
+                return None
+            value = _widened(build.column(name), selection, at)
+        values.append(build.named(value, settings.name))
+    return selection.rows.select(*values, append=False) if selection.is_exact else None
+
+
+def _widened(value: exp.Expr, selection: Selection, at: int) -> exp.Expr:
+    """In its declared type, if that holds any value of the column."""
+    declared = selection.settings(at).type
+    if declared and _holds(warehouse_type(declared), selection.columns[at].type):
+        return _cast(value, warehouse_type(declared))
+    return value
+
+
+def _holds(wanted: str, type_: str) -> bool:
+    new, old = (re.fullmatch(r"DECIMAL\((\d+),(\d+)\)", each) for each in (wanted, type_))
+    if new and old:
+        return int(new[2]) >= int(old[2]) and int(new[1]) - int(new[2]) >= int(old[1]) - int(old[2])
+    return wanted == type_ or (wanted == "BIGINT" and type_ in ("SMALLINT", "INTEGER"))
+
+
+def _cast(value: exp.Expr, type_: str) -> exp.Expr:
+    return exp.Cast(this=value, to=exp.DataType.build(to_postgres(type_), dialect="postgres"))

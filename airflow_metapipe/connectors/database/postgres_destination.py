@@ -1,0 +1,124 @@
+"""Writes a PostgreSQL table by COPY."""
+
+import re
+
+from sqlglot import exp
+
+from airflow_metapipe.connectors.database.capacity import Capacity
+from airflow_metapipe.connectors.database.destination import Change, Existing, mark_of
+from airflow_metapipe.connectors.protocol import JobContext
+from airflow_metapipe.diagnostics import JobError
+from airflow_metapipe.sql import build
+from airflow_metapipe.warehouse.postgres import inbound
+from airflow_metapipe.warehouse.postgres.connection import PostgresConnection
+from airflow_metapipe.warehouse.postgres.inbound import quoted
+from airflow_metapipe.warehouse.postgres.types import to_postgres
+
+# A domain is judged by the type under it.
+_COLUMNS = """
+SELECT attname, CASE typtype WHEN 'd' THEN format_type(typbasetype, typtypmod)
+    ELSE format_type(atttypid, atttypmod) END, obj_description(attrelid, 'pg_class')
+FROM pg_attribute JOIN pg_type ON pg_type.oid = atttypid
+WHERE attrelid = to_regclass(%s) AND attnum > 0 AND NOT attisdropped ORDER BY attnum
+"""
+
+
+class PostgresDestination:
+    def __init__(self, session: PostgresConnection, schema: str | None, table: str, job: JobContext) -> None:
+        for name in (schema or "", table):
+            if len(name.encode()) > inbound.MAX_NAME_BYTES:
+                raise JobError(f'PostgreSQL would cut the name {name}. Choose a shorter one in "target".')
+        self._session, self._schema, self._job = session, schema, job
+        self._table = exp.table_(table, schema, quoted=True)
+        self._name = self._table.sql("postgres")
+
+    def inspect(self) -> Existing | None:
+        if not (found := self._session.run(_COLUMNS, self._name)):
+            return None
+        may_read = self._session.run("SELECT has_any_column_privilege(%s, 'SELECT')", self._name)[0][0]
+        return Existing(
+            {name: _capacity(spelled) for name, spelled, _ in found},
+            mark_of(self._job.node) in (found[0][2] or "").splitlines(),
+            may_read and not self._session.fetch(exp.select("1").from_(self._table).limit(1)),
+        )
+
+    def apply(self, change: Change) -> None:
+        session, rows = self._session, change.rows
+        with session.transaction():
+            if change.existing is None:
+                self._create(change)
+            else:
+                if change.replaces:
+                    # Unlike TRUNCATE, it blocks no reader.
+                    session.execute(exp.delete(self._table))
+                if change.existing.is_own:
+                    self._reshape(change)
+            if change.key and change.existing and not change.replaces:
+                self._merge(change)
+            else:
+                inbound.copy_from_duckdb(rows.engine, rows.query, rows.columns, session, self._table)
+            if change.key and change.existing is None:
+                session.run(f"CREATE INDEX ON {self._name} ({', '.join(map(quoted, change.key))})")
+            self._job.cancellation.seal()
+
+    def _create(self, change: Change) -> None:
+        run = self._session.run
+        if self._schema and not run("SELECT 1 FROM pg_namespace WHERE nspname = %s", self._schema):
+            # Other triggers may need the same schema at the same time.
+            run("SELECT pg_advisory_xact_lock(hashtext(%s))", f"metapipe {self._schema}")
+            run(f"CREATE SCHEMA IF NOT EXISTS {quoted(self._schema)}")
+        run(f"CREATE TABLE {self._name} ({inbound.column_definitions(change.rows.columns)})")
+        run(f"COMMENT ON TABLE {self._name} IS {build.literal(mark_of(self._job.node)).sql('postgres')}")
+
+    def _reshape(self, change: Change) -> None:
+        """In place, which keeps grants, and views of the columns that stay."""
+        present, wanted = dict(self._session.describe(build.select_all(self._table))), change.rows.columns
+        actions = [
+            f"ADD COLUMN {inbound.column_definitions([column])}"
+            for column in wanted
+            if column.name not in present
+        ]
+        if change.replaces:
+            actions += [f"DROP COLUMN {quoted(name)}" for name in present if name not in dict(wanted)]
+            actions += [
+                f"ALTER COLUMN {quoted(name)} TYPE {to_postgres(type_)} USING NULL"
+                for name, type_ in wanted
+                if name in present and to_postgres(present[name]) != to_postgres(type_)
+            ]
+        if actions:
+            self._session.run(f"ALTER TABLE {self._name} {', '.join(actions)}")
+
+    def _merge(self, change: Change) -> None:
+        """It needs no unique index, and leaves the columns that aren't sent as they are."""
+        session, rows, names = self._session, change.rows, [column.name for column in change.rows.columns]
+        incoming, old = exp.table_("_incoming", "pg_temp"), build.aliased(self._table, "existing")
+        shape = exp.select(*map(build.column, names)).from_(self._table).limit(0)
+        session.run(f"CREATE TEMP TABLE _incoming ON COMMIT DROP AS {shape.sql('postgres')}")
+        inbound.copy_from_duckdb(rows.engine, rows.query, rows.columns, session, incoming)
+        session.run("ANALYZE pg_temp._incoming")
+        matches = exp.and_(
+            *(build.column(k, "existing").eq(build.column(k, "_incoming")) for k in change.key)
+        )
+        if values := [build.column(n).eq(build.column(n, "_incoming")) for n in names if n not in change.key]:
+            update = exp.Update(this=old.copy(), expressions=values, from_=exp.From(this=incoming.copy()))
+            session.execute(update.where(matches))
+        is_there = exp.Exists(this=exp.select("1").from_(old).where(matches))
+        insert = build.insert("table", names, build.select_all(incoming).where(exp.not_(is_there)))
+        insert.this.set("this", self._table.copy())
+        session.execute(insert)
+
+
+def _capacity(spelled: str) -> Capacity:
+    sizes = [int(size) for size in re.findall(r"-?\d+", spelled)]
+    name = re.sub(r"\(.*\)| with(out)? time zone", "", spelled)
+    if name in ("smallint", "integer", "bigint", "money"):
+        return Capacity(spelled, "decimal", 2 if name == "money" else 0)
+    if name in ("numeric", "numeric[]") and sizes:
+        return Capacity(spelled, "decimal", max(sizes[1], 0))
+    if name in ("real", "double precision"):
+        return Capacity(spelled, "float" if name == "real" else "double")
+    if name in ("time", "timestamp"):
+        return Capacity(spelled, "time" if name == "time" else "timestamp", sizes[0] if sizes else 6)
+    if name in ("character", "character varying") and sizes:
+        return Capacity(spelled, "text", sizes[0])
+    return Capacity(spelled, "date" if name == "date" else "any")

@@ -1,0 +1,70 @@
+"""What the integration, the export and `discover` ask of each kind of database."""
+
+from abc import ABC, abstractmethod
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, Any
+
+from sqlglot import exp
+
+from airflow_metapipe.connections import Connection, get_connection
+from airflow_metapipe.connectors.protocol import Extract, JobContext, ReadRequest
+from airflow_metapipe.extras import require_extra
+from airflow_metapipe.warehouse.protocol import Column
+
+if TYPE_CHECKING:
+    import sqlalchemy
+
+    from airflow_metapipe.connectors.database.destination import Destination
+    from airflow_metapipe.connectors.database.selection import Selection
+
+
+class Database(ABC):
+    #: sqlglot's name for its SQL.
+    dialect: str
+
+    def __init__(self, connection: Connection, db: str | None, job: JobContext) -> None:
+        self.connection, self.db, self.job = connection, db, job
+
+    @abstractmethod
+    def describe(self, query: exp.Select) -> list[Column]:
+        """The types are DuckDB's, or empty where only the values can tell."""
+
+    @abstractmethod
+    def extract(self, selection: "Selection", request: ReadRequest[Any, Any]) -> Extract: ...
+
+    @abstractmethod
+    def sqlalchemy(self) -> AbstractContextManager["sqlalchemy.Connection"]:
+        """Within the block, a cancel stops the statement, and the driver's errors become the product's."""
+
+    @abstractmethod
+    def destination(self, schema: str | None, table: str) -> AbstractContextManager["Destination"]: ...
+
+    def close(self) -> None:  # noqa: B027
+        """Ends what `describe` or `extract` left open."""
+
+    def table(self, name: str, schema: str | None) -> exp.Table:
+        return exp.table_(name, schema, quoted=True)
+
+
+def open_database(conn_id: str, db: str | None, job: JobContext) -> Database:
+    """The three kinds that are read natively spare the import of Airflow, and can be canceled."""
+    connection = get_connection(conn_id)
+    # Only the provider's hook can fetch a token.
+    kind = None if connection.extra.get("iam") else connection.conn_type
+    if kind in ("postgres", "postgresql"):
+        require_extra("postgres", "psycopg", "PostgreSQL")
+        from airflow_metapipe.connectors.database.postgres import Postgres
+
+        return Postgres(connection, db, job)
+    if kind in ("mysql", "mariadb"):
+        require_extra("mysql", "pymysql", "MySQL or MariaDB")
+        from airflow_metapipe.connectors.database.mysql import MySql
+
+        return MySql(connection, db, job)
+    if kind == "sqlite":
+        from airflow_metapipe.connectors.database.sqlite import Sqlite
+
+        return Sqlite(connection, db, job)
+    from airflow_metapipe.connectors.database.hook import Hooked
+
+    return Hooked(connection, db, job)

@@ -1,0 +1,114 @@
+"""SQLite, whose columns may hold values of any type."""
+
+import re
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from sqlglot import exp
+
+from airflow_metapipe.connectors.database.protocol import Database
+from airflow_metapipe.connectors.database.selection import Selection
+from airflow_metapipe.connectors.protocol import Extract, ReadRequest
+from airflow_metapipe.diagnostics import JobError, TransientError
+from airflow_metapipe.repo.locate import bundle_version
+from airflow_metapipe.spec.tables import MAX_PRECISION
+from airflow_metapipe.sql.build import ANY_NUMERIC
+from airflow_metapipe.sql.render import render
+from airflow_metapipe.warehouse.protocol import Column, QueryError
+
+if TYPE_CHECKING:
+    import sqlalchemy
+
+    from airflow_metapipe.connectors.database.destination import Destination
+
+_PASSING = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_FULL)
+# The first four are SQLite's own rules of affinity, in its order.
+_TYPES = {
+    "INT": "BIGINT",
+    "CHAR|CLOB|TEXT": "VARCHAR",
+    "BLOB": "BLOB",
+    "REAL|FLOA|DOUB": "DOUBLE",
+    "BOOL": "BOOLEAN",
+    "DATETIME|TIMESTAMP": "TIMESTAMP",
+    "DATE": "DATE",
+    "TIME": "TIME",
+    "JSON": "JSON",
+    "NUM|DEC|MONEY": ANY_NUMERIC,
+}
+
+
+class Sqlite(Database):
+    dialect = "sqlite"
+
+    def describe(self, query: exp.Select) -> list[Column]:
+        # Only a view tells the declared types of a query's columns. A temporary one isn't in the file.
+        with self._open("ro") as connection:
+            connection.execute(f"CREATE TEMP VIEW _described AS {render(query, 'sqlite')}")
+            found = connection.execute("SELECT name, type FROM pragma_table_info('_described')").fetchall()
+        return [Column(name, _type(declared.upper())) for name, declared in found]
+
+    def extract(self, selection: Selection, request: ReadRequest[Any, Any]) -> Extract:
+        from airflow_metapipe.connectors.database.row_spool import RowSpool
+
+        spool = RowSpool(selection, request, is_loose=True)
+        with self._open("ro") as connection:
+            spool.fill(connection.execute(render(selection.query(), "sqlite")))
+        return Extract(spool.load)
+
+    @contextmanager
+    def sqlalchemy(self, mode: str = "ro") -> Iterator["sqlalchemy.Connection"]:
+        from airflow_metapipe.connectors.database.alchemy import wrapped
+
+        with self._open(mode) as opened, wrapped("sqlite", opened) as connection:
+            yield connection
+
+    @contextmanager
+    def destination(self, schema: str | None, table: str) -> Iterator["Destination"]:
+        from airflow_metapipe.connectors.database.sqlite_destination import SqliteDestination
+
+        if bundle_version(self._path):
+            raise JobError(
+                f"{self._path} is in Airflow's checkout of the repository, which is thrown away. "
+                "Give the connection a file outside the repository."
+            )
+        with self.sqlalchemy("rwc") as connection:
+            yield SqliteDestination(connection, schema, table, self.job)
+
+    @property
+    def _path(self) -> Path:
+        """As in Airflow's provider: the host, or all that follows `sqlite://`."""
+        host, rest = (self.connection.host or "").removeprefix("file:"), self.connection.schema
+        if self.db or not (host or rest):
+            raise JobError(
+                f'A SQLite connection names one file. Make it the host of "{self.connection.conn_id}", '
+                'and set no "db".'
+            )
+        return (self.job.root / Path(f"{host}/{rest.lstrip('/')}" if rest else host).expanduser()).resolve()
+
+    @contextmanager
+    def _open(self, mode: str) -> Iterator[sqlite3.Connection]:
+        path, cancellation = self._path, self.job.cancellation
+        if not (path.is_file() if mode == "ro" else path.parent.is_dir()):
+            missing = path if mode == "ro" else path.parent
+            raise JobError(f'{missing} does not exist. Check the connection "{self.connection.conn_id}".')
+        try:
+            opened = sqlite3.connect(f"{path.as_uri()}?mode={mode}", uri=True, isolation_level=None)
+            with closing(opened), cancellation.interrupting(opened.interrupt):
+                yield opened
+        except sqlite3.Error as failure:
+            cancellation.check()
+            is_passing = getattr(failure, "sqlite_errorcode", 0) & 0xFF in _PASSING
+            message = str(failure).partition(" with text '")[0]
+            raise (TransientError if is_passing else QueryError)(f"{path.name}: {message}") from None
+
+
+def _type(declared: str) -> str:
+    type_ = next((type_ for words, type_ in _TYPES.items() if re.search(words, declared)), "")
+    if type_ == ANY_NUMERIC and (size := re.search(r"\(\s*(\d+)\s*(?:,\s*(\d+)\s*)?\)", declared)):
+        precision, scale = int(size[1]), int(size[2] or 0)
+        if scale <= precision <= MAX_PRECISION and precision:
+            return f"DECIMAL({precision},{scale})"
+    return type_

@@ -1,0 +1,51 @@
+"""Writes a SQLite table."""
+
+import re
+
+import sqlalchemy as sa
+
+from airflow_metapipe.connectors.database.alchemy_destination import SqlType
+from airflow_metapipe.connectors.database.bulk_destination import INCOMING, BulkDestination
+from airflow_metapipe.connectors.database.capacity import Capacity
+from airflow_metapipe.connectors.database.destination import Change, Existing
+from airflow_metapipe.warehouse.protocol import Column
+
+_NUMBER = Capacity("NUMERIC", "integer_or_double")
+
+
+class SqliteDestination(BulkDestination):
+    def inspect(self) -> Existing | None:
+        self.run("PRAGMA foreign_keys = ON")
+        self.run("BEGIN IMMEDIATE")
+        return super().inspect()
+
+    def apply(self, change: Change) -> None:
+        self.refuse_floats(change.rows, "isnan", "NaN")
+        if change.shapes_table and not self.has_shape(change):
+            table = self.defined(self.name, change)
+            table.drop(self.connection, checkfirst=True)
+            table.create(self.connection)
+        else:
+            for name, type_ in self.additions(change):
+                self.run(f"ALTER TABLE {self.quoted(self.name, self.schema)} ADD COLUMN {name} {type_}")
+        self.fill(self.reflected(), change)
+        self.commit()
+
+    def create_incoming(self, table: sa.Table, names: list[str], key: list[str]) -> None:
+        shape = sa.select(*(table.c[name] for name in names)).where(sa.false()).compile(self.connection)
+        self.run(f"CREATE TEMP TABLE {INCOMING} AS {shape}")
+
+    def type_for(self, column: Column, change: Change) -> SqlType:
+        """A number with more digits than SQLite's floats have is kept as text."""
+        type_ = super().type_for(column, change)
+        is_decimal = isinstance(type_, sa.Numeric) and not isinstance(type_, sa.Float)
+        if isinstance(type_, sa.String) or (is_decimal and change.rows.changed_by({column.name: _NUMBER})):
+            return sa.Text()
+        return type_
+
+    def capacity(self, type_: SqlType) -> Capacity:
+        """Only a column's affinity counts."""
+        spelled = self.spelled(type_)
+        if not spelled or re.search("CHAR|CLOB|TEXT|BLOB", spelled):
+            return Capacity(spelled)
+        return Capacity(spelled, "double" if re.search("REAL|FLOA|DOUB", spelled) else _NUMBER.kind)
