@@ -13,6 +13,9 @@ def wrapped(scheme: str, opened: Any, **options: Any) -> Iterator[sa.Connection]
     """Around a driver's open connection."""
     engine = sa.create_engine(f"{scheme}://", creator=lambda: opened, poolclass=sa.NullPool, **options)
     with connected(engine) as connection:
+        # SQLAlchemy's lists of reserved words lag behind the servers', so every name is quoted.
+        preparer: Any = connection.dialect.identifier_preparer
+        preparer.quote = preparer.quote_identifier
         yield connection
 
 

@@ -27,17 +27,21 @@ class Spooled:
         self.columns, self._path, self._longest_row = source.describe(query), path, _DEFAULT_ROW_BYTES
         values = (_as_text(build.column(f"c{at}"), column.type) for at, column in enumerate(self.columns))
         rows = render(exp.select(*values).from_(build.positional(query, len(self.columns))), "postgres")
+        self._may_be_ancient = False
         # With NULL spelled out, a row is never an empty line.
         with path.open("wb") as file:
             for chunk in source.copy_out(f"COPY ({rows}) TO STDOUT (FORMAT csv, NULL '{_NULL}')"):
                 self._longest_row = max(self._longest_row, len(chunk) + 1)
+                self._may_be_ancient |= b" BC" in chunk
                 file.write(chunk)
 
     def query(self, engine: Engine) -> exp.Select:
         """A DuckDB query that gives the same rows, under the same names."""
         selected = []
         for at, (name, type_) in enumerate(self.columns):
-            text = build.column(f"c{at}")
+            text: exp.Expr = build.column(f"c{at}")
+            if respelling := self._respelling(type_):
+                text = call("regexp_replace", text, *map(literal, (*respelling, "g")))
             if type_.endswith("[]"):
                 refusal = literal(f"The column {name} holds an array of arrays. Read it as text or as JSON.")
                 is_nested = call("starts_with", text, literal("[["))
@@ -46,6 +50,8 @@ class Spooled:
                 value: exp.Expr = build.cast(
                     exp.case().when(is_nested, call("error", refusal)).else_(items), element
                 )
+            elif respelling:
+                value = build.cast(text, type_)
             elif type_ == "BLOB":
                 value = call("unhex", text)
             else:
@@ -63,13 +69,23 @@ class Spooled:
                 raise
             name, type_ = self.columns[int(found[1])]
             raise JobError(
-                f"The column {name} holds a value that DuckDB's {type_} can't hold, such as NaN or a date "
-                "before the year 1. Cast it to text in a query, or leave it out."
+                f"The column {name} holds a value that DuckDB's {type_} can't hold, such as NaN. "
+                "Cast it to text in a query, or leave it out."
             ) from None
+
+    def _respelling(self, type_: str) -> tuple[str, str] | None:
+        """DuckDB refuses the plus signs of an interval, and would read 44 BC as the year 44."""
+        if type_.startswith("INTERVAL"):
+            return r"\+", ""
+        if self._may_be_ancient and type_.startswith(("DATE", "TIMESTAMP")):
+            return r'([0-9]{4}-[0-9]{2}-[0-9]{2})([^"]*) BC', r"\1 (BC)\2"
+        return None
 
     def _scan(self) -> exp.Table:
         types = {
-            f"c{at}": "VARCHAR" if type_.endswith("[]") or type_ in ("BLOB", ANY_NUMERIC) else type_
+            f"c{at}": "VARCHAR"
+            if type_.endswith("[]") or type_ in ("BLOB", ANY_NUMERIC) or self._respelling(type_)
+            else type_
             for at, (_, type_) in enumerate(self.columns)
         }
         return build.read_csv(

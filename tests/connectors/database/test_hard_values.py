@@ -14,6 +14,9 @@ POSTGRES = {
     "moment timestamp": "2026-01-31 10:00:00.000001",
     "instant timestamptz": "2026-01-31 10:00:00.000001+05:45",
     "forever date": "infinity",
+    "ides date": "0044-03-15 BC",
+    "dawn timestamptz": "0044-03-15 06:00:00+00 BC",
+    "back interval": "-1 mons -00:00:01",
     "clock time": "23:59:59.999999",
     "span interval": "1 year -3 days 04:05:06.000007",
     "nothing text": "",
@@ -64,7 +67,7 @@ def test_both_warehouses_get_the_same_table_from_postgres(repo, postgres, remote
 @slow
 @pytest.mark.parametrize(
     "value",
-    ["'NaN'::numeric(5,2)", "'{{1},{2}}'::int[]", "'0044-03-15 BC'::date", "'0044-03-15 BC'::timestamp"],
+    ["'NaN'::numeric(5,2)", "'{{1},{2}}'::int[]", "'294276-01-01'::timestamp"],
 )
 def test_what_duckdb_cannot_hold_is_refused_by_name(repo, remote, value):
     erp = remote("postgres")

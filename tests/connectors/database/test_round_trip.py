@@ -50,6 +50,7 @@ def test_any_other_database_is_read_and_written_through_its_hook(repo, remote, m
     erp.run(
         "create table Sales (id int, name text, day text); insert into Sales values (1, 'a', '2026-01-31')"
     )
+    monkeypatch.setenv("AIRFLOW_CONN_ERP", erp.url.replace("////", "///"))
     assert erp.source(repo).cli("discover", "erp").out.count("Sales") == 1
     erp.source(repo, "sales", strategy="merge", key="id", cursor="id")
     erp.trigger(repo, "copy", "erp.sales", strategy="merge", key="id")

@@ -167,13 +167,14 @@ def test_a_cancel_stops_the_query_in_the_source(repo, erp):
             "select 1 from pg_stat_activity where wait_event = 'PgSleep'",
         ),
         "mariadb": (
-            "select sleep(600) n",
+            "select sleep(600) n from two group by id",
             "select 1 from information_schema.processlist where state = 'User sleep'",
         ),
     }[erp.kind]
+    erp.run("create table two (id int); insert into two values (1), (2)")
     process = erp.source(repo, "t", source={"query": endless}).spawn("run", "*", "--json")
     try:
-        next(line for line in process.stderr if "Reading" in line)
+        assert "Reading" in (line := process.stderr.readline()), line + process.stderr.read()
         eventually(lambda: not running or erp.run(running))
         process.send_signal(signal.SIGTERM)
         assert json.loads(process.communicate(timeout=60)[0])[0]["status"] == "canceled"
