@@ -134,7 +134,7 @@ def increments(kind: str, rows: int, server: Postgres, rounds: int) -> bool:
         warehouse = new_warehouse(kind, folder, server)
         execute(
             source,
-            "CREATE SCHEMA tpch; CREATE TABLE tpch.lineitem AS SELECT id, id AS version, md5(id::text) AS note "
+            "CREATE SCHEMA tpch; CREATE TABLE tpch.lineitem AS SELECT id, id AS version, md5(id::text) "
             f"FROM generate_series(1, {size}) id; CREATE INDEX ON tpch.lineitem (id); "
             "CREATE INDEX ON tpch.lineitem (version); ANALYZE tpch.lineitem",
         )

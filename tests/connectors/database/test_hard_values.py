@@ -57,7 +57,8 @@ def test_both_warehouses_get_the_same_table_from_postgres(repo, postgres, remote
         alter table t drop l; create view u as select 1.5::numeric n union all select 2.25""")
     erp.source(erp.source(repo, "t"), "u")
     tables = []
-    for repo.warehouse in (repo.warehouse, postgres.new_database()):
+    for warehouse in (repo.warehouse, postgres.new_database()):
+        repo.warehouse = warehouse
         repo.build()
         tables.append([(repo.types(table), repo.rows(table)) for table in ("erp.t", "erp.u")])
     assert tables[0] == tables[1]
