@@ -51,6 +51,8 @@ def bare(source: str, warehouse: str, folder: Path) -> None:
 
 
 def with_dlt(source: str, warehouse: str, folder: Path) -> None:
+    # dlt would import the Airflow that the other peers need, which costs it seconds.
+    sys.modules["airflow"] = None
     import dlt
 
     if is_postgres(source):

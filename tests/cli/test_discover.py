@@ -51,3 +51,17 @@ def test_a_wrong_name_gets_a_hint_and_writes_nothing(repo, erp):
         result = repo.cli("discover", *arguments)
         assert (result.code, f'Did you mean "{hint}"' in result.err) == (2, True)
     assert not (repo.root / "integrations/erp/invoiceline").exists()
+
+
+def test_a_table_in_tables_json_is_not_added_again(repo, erp):
+    repo.write({"integrations/erp/tables.json": [{"table": "InvoiceLine", "name": "lines"}]})
+    assert repo.cli("discover", "erp", "--add", "*", "--json").json["added"] == []
+
+
+def test_it_uses_the_connection_of_the_environment(repo, erp):
+    environments = {"dev": {"connections": {"live": "erp"}}}
+    repo.write({"metapipe.json": {"format": 1, "environments": environments}})
+    repo.write(
+        {"integrations/erp/settings.json": {"type": "database"}, "integrations/erp/.y42/secret.enc": "live"}
+    )
+    assert "InvoiceLine" in repo.cli("discover", "erp", "--env", "dev").out

@@ -7,38 +7,38 @@ from zoneinfo import ZoneInfo
 
 from airflow_metapipe.cancellation import Cancellation
 from airflow_metapipe.cli.output import note, print_json, print_table
+from airflow_metapipe.cli.selection import open_workspace
 from airflow_metapipe.connections import get_connection, redact
 from airflow_metapipe.connectors.discovery import DiscoverRequest, FoundTable
 from airflow_metapipe.connectors.protocol import JobContext, function_named
 from airflow_metapipe.diagnostics import BrokenDefinition, JobError, UsageError, counted, did_you_mean
-from airflow_metapipe.project.asset_reader import Asset, read_asset, read_root
+from airflow_metapipe.jobs.workspace import Workspace
+from airflow_metapipe.project.asset_reader import Asset, read_asset
 from airflow_metapipe.project.definitions import IntegrationTable
 from airflow_metapipe.project.node_reader import read_node
 from airflow_metapipe.repo.layout import METADATA, SETTINGS, scan
-from airflow_metapipe.repo.locate import bundle_version, find_root
-from airflow_metapipe.repo.tree import Tree
+from airflow_metapipe.repo.locate import bundle_version
 from airflow_metapipe.spec.integrations import ConnectorSettings
 from airflow_metapipe.spec.names import MAX_NAME_BYTES, name_fault, to_column_name, to_id
-from airflow_metapipe.spec.repository import RepositorySettings
 from airflow_metapipe.spool import spool_folder
 
 _ROOM_FOR_A_NUMBER = 5
 
 
 def main(args: Namespace) -> int:
-    tree = Tree(find_root(args.repo))
+    workspace = open_workspace(args)
+    tree, root = workspace.tree, workspace.root
     if bundle_version(tree.root):
         raise UsageError(f"{tree.root} is Airflow's checkout, which is thrown away. Use your own clone.")
-    layout = scan(tree)
-    root = read_root(tree, layout.root)
-    integrations = {each.folder.id: each for each in layout.assets if each.kind == "integration"}
+    integrations = {each.folder.id: each for each in scan(tree).assets if each.kind == "integration"}
     if (home := integrations.get(to_id(args.asset))) is None:
         hint = did_you_mean(args.asset, integrations, f"Write integrations/{args.asset}/{SETTINGS} first.")
         raise UsageError(f'No integration "{args.asset}" exists. {hint}')
     asset = read_asset(tree, home)
-    if root.diagnostics or not isinstance(asset.settings, ConnectorSettings):
-        raise BrokenDefinition(*root.diagnostics, *asset.diagnostics)
-    found = _find(tree.root, root.settings, asset)
+    if not isinstance(asset.settings, ConnectorSettings):
+        raise BrokenDefinition(*map(tree.relocate, asset.diagnostics))
+    settings = workspace.connected(asset.settings)
+    found = _find(workspace, asset, settings)
     readers = {node.id: read_node(tree, root, asset, node)[1] for node in home.nodes}
     sources = {
         name: table.connector.node.model_dump(by_alias=True) if isinstance(table, IntegrationTable) else {}
@@ -58,7 +58,7 @@ def main(args: Namespace) -> int:
         }
         for name, table in tables.items()
     ]
-    conn_id = asset.settings.conn_id
+    conn_id = settings.conn_id
     account = {"conn_id": conn_id, "conn_type": conn_id and get_connection(conn_id).conn_type}
     _write(folder / ".y42" / "accounts.json", account)
     _write(folder / ".y42" / "schema.json", {"tables": listed})
@@ -80,15 +80,16 @@ def main(args: Namespace) -> int:
     return 0
 
 
-def _find(root: Path, settings: RepositorySettings, asset: Asset) -> list[FoundTable]:
+def _find(workspace: Workspace, asset: Asset, settings: ConnectorSettings) -> list[FoundTable]:
     if not (asset.connector_type and asset.connector_type.discover):
         raise UsageError(f"The type of {asset.id} can't list its tables. Write a folder for each yourself.")
-    now, values = datetime.now(ZoneInfo(settings.timezone)), settings.vars
+    root, values = workspace.tree.root, workspace.settings.vars
+    now = datetime.now(ZoneInfo(workspace.settings.timezone))
     with spool_folder() as spool:
         job = JobContext(asset.id, root, spool, Cancellation(), note, note, values, values, now, "discover")
         discover = function_named(asset.connector_type.discover)
         try:
-            return list(discover(DiscoverRequest(job, asset.path, asset.settings)))
+            return list(discover(DiscoverRequest(job, asset.path, settings)))
         except JobError as failure:
             raise JobError(redact(f"The tables of {asset.id} can't be listed: {failure}")) from None
 
@@ -151,5 +152,5 @@ def _summary(table: FoundTable) -> str:
 
 
 def _write(path: Path, content: object) -> None:
-    path.parent.mkdir(exist_ok=True)
+    path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(json.dumps(content, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
