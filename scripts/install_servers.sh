@@ -16,10 +16,10 @@ if [ ${#missing[@]} -gt 0 ]; then
     fi
 fi
 
-if [ ! -x .tools/servers/bin/weed ]; then
+if [ ! -x .tools/servers/bin/weed ] || [ ! -x .tools/servers/bin/actionlint ]; then
     if command -v micromamba >/dev/null; then
-        micromamba create -y -q -p "$PWD/.tools/servers" -c conda-forge seaweedfs
+        micromamba create -y -q -p "$PWD/.tools/servers" -c conda-forge seaweedfs actionlint
     else
-        echo "To run the S3 tests, install micromamba, or SeaweedFS itself." >&2
+        echo "To run every test, install micromamba, or else SeaweedFS and actionlint." >&2
     fi
 fi

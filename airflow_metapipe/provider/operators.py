@@ -24,6 +24,12 @@ def table_asset(table: str) -> Asset:
     return Asset(to_id(table) if table.isascii() else quote(to_id(table)))
 
 
+def _alert_if_killed(context: "Context") -> None:
+    from airflow_metapipe.provider.alerting import alert_if_killed
+
+    alert_if_killed(context)
+
+
 class JobOperator(BaseOperator):
     """Runs one node's job.
 
@@ -62,6 +68,8 @@ class JobOperator(BaseOperator):
 
     def follow(self, task: Task, timing: Timing) -> None:
         self.planned = task, timing
+        if task.alerts:
+            self.on_failure_callback.append(_alert_if_killed)
 
     def execute(self, context: "Context") -> None:
         from airflow_metapipe.provider.execution import execute_job

@@ -37,6 +37,17 @@ class SharedAirflow(LocalAirflow):
         self.wait_for(lambda: self.states(run).get(task) == state, f"{task} to be {state}")
         return self.api("GET", f"{run}/taskInstances/{task}")
 
+    def kill(self, run: str, task: str) -> None:
+        """Kills the task's process once its job has begun."""
+        pid = self.wait_until(run, task, "running")["pid"]
+        self.wait_for(lambda: "Reading" in self.log(run, task), "the job to start")
+        (process,) = [process for process in self.processes() if process.pid == pid]
+        process.kill()
+
+    def import_errors(self, bundle: str) -> list[str]:
+        errors = self.api("GET", "importErrors")["import_errors"]
+        return [error["stack_trace"] for error in errors if error["bundle_name"] == bundle]
+
     def runs(self, dag: str) -> list[dict]:
         """Oldest first, each with its `path`."""
         runs = self.api("GET", f"dags/{dag}/dagRuns", order_by="id")["dag_runs"]

@@ -3,7 +3,8 @@
 import shutil
 from pathlib import Path
 
-from tests.support.git import git
+from tests.support.git import commit, git
+from tests.support.postgres import PASSWORD, execute
 from tests.support.repo import Repo
 
 
@@ -22,11 +23,11 @@ def test_a_run_keeps_the_commit_that_it_began_with(airflow):
     def push(*command: str) -> str:
         git(origin, "add", ".")
         git(origin, *command)
-        commit = git(origin, "rev-parse", "HEAD")
+        head = git(origin, "rev-parse", "HEAD")
         airflow.wait_for(
-            lambda: (airflow.api("GET", "dags/versioned") or {}).get("bundle_version") == commit, "the deploy"
+            lambda: (airflow.api("GET", "dags/versioned") or {}).get("bundle_version") == head, "the deploy"
         )
-        return commit
+        return head
 
     def result(run: str) -> tuple[list, set]:
         assert airflow.finish(run)[0] == "success"
@@ -46,3 +47,71 @@ def test_a_run_keeps_the_commit_that_it_began_with(airflow):
     assert result(airflow.trigger("versioned")) == ([("new",)], {new})
     reverted = push("revert", "--no-edit", "HEAD")
     assert result(airflow.trigger("versioned")) == ([("old",)], {reverted})
+
+
+TABLES = """local tables = %s;
+local server = 'erp.example.com', db = '%s', schema = 'dbo';
+[{server: server, db: db, schema: schema, table: t,
+  tags: ['server:' + server, 'db:' + db, 'schema:' + schema, 'table:' + schema + '-' + t]} for t in tables]
+"""
+
+
+def test_a_name_pushed_to_a_template_adds_a_task_and_an_endless_template_stops_no_dag(airflow, postgres):
+    url, origin = postgres.new_database(), airflow.home / "origin"
+    execute(
+        url,
+        "create schema dbo;"
+        + "".join(
+            f"create table dbo.{t} as select 1 as id;" for t in ("customer", "purchase", "vendor", "payment")
+        ),
+    )
+    airflow.api(
+        "POST",
+        "connections",
+        {
+            "connection_id": "erp",
+            "conn_type": "postgres",
+            "host": "127.0.0.1",
+            "port": postgres.port,
+            "schema": "postgres",
+            "login": "tester",
+            "password": PASSWORD,
+        },
+    )
+    repo = Repo(origin / "erp/assets_repo", str(airflow.home / "metapipe/erp.duckdb"))
+    shutil.copytree(
+        Path(__file__).parents[2] / "dags", origin / "erp/dags", ignore=shutil.ignore_patterns("__pycache__")
+    )
+    repo.write(
+        {
+            "metapipe.json": {"format": 1, "name": "erp"},
+            "integrations/erp/settings.json": {"type": "database", "conn_id": "erp"},
+        }
+    )
+    repo.orchestration("erp_all", "tag:schema:dbo").orchestration("erp_vendors", "tag:table:dbo-vendor")
+
+    def deploy(*tables):
+        repo.write({"integrations/erp/tables.jsonnet": TABLES % (list(tables), url.rpartition("/")[2])})
+        pushed = commit(origin)
+        airflow.wait_for(
+            lambda: (airflow.api("GET", "dags/erp_all") or {}).get("bundle_version") == pushed, "the deploy"
+        )
+        return {f"erp.{table}": "success" for table in tables}
+
+    expected = deploy("customer", "purchase", "vendor")
+    assert airflow.finish(airflow.trigger("erp_all")) == ("success", expected)
+    assert airflow.finish(airflow.trigger("erp_vendors")) == ("success", {"erp.vendor": "success"})
+    endless = "std.foldl(function(a, _) std.foldl(function(b, n) b + n, std.range(1, 1e5), a), std.range(1, 1e5), 0)"
+    repo.write(
+        {"templates/endless.jsonnet": endless, "templates/outside.jsonnet": "import '../../../README.md'"}
+    )
+    expected = deploy("customer", "purchase", "vendor", "payment")
+    assert airflow.finish(airflow.trigger("erp_all")) == ("success", expected)
+    assert repo.rows("erp.payment") == [(1,)]
+
+    (errors,) = airflow.wait_for(lambda: airflow.import_errors("git"), "the import error")
+    assert (
+        "templates/endless.jsonnet:1: error [template-limit]" in errors and "leaves the repository" in errors
+    )
+    shutil.rmtree(origin / "erp")
+    commit(origin)

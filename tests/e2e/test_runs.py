@@ -98,16 +98,14 @@ def test_broken_files_break_only_their_nodes_and_show_as_import_errors(airflow):
     }
     assert airflow.finish(run) == ("failed", states)
     assert "models/b/typo/sql-model.sql:2: error [sql-syntax]" in airflow.log(run, "b.typo")
-    (shown,) = airflow.wait_for(
-        lambda: airflow.api("GET", "importErrors")["import_errors"], "the import error"
-    )
+    (shown,) = airflow.wait_for(lambda: airflow.import_errors("folder"), "the import error")
     for place in (
         "integrations/bad/settings.json:2",
         "models/b/typo/sql-model.sql:2",
         "orchestrations/unreadable/settings.json:1",
         "orchestrations/broken/settings.json:7",
     ):
-        assert place in shown["stack_trace"]
+        assert place in shown
     (airflow.home / "dags/problems.py").unlink()
 
 
@@ -133,10 +131,7 @@ def test_skippable_nodes_that_raise_time_out_or_are_killed_let_the_run_succeed(a
     )
     airflow.deploy(repo)
     run = airflow.trigger("skipping", {"vars": {"ms": 600_000}})
-    task = airflow.wait_until(run, "s.killed", "running")
-    airflow.wait_for(lambda: "Reading" in airflow.log(run, "s.killed"), "the job to start")
-    (process,) = [process for process in airflow.processes() if process.pid == task["pid"]]
-    process.kill()
+    airflow.kill(run, "s.killed")
     state, tasks = airflow.finish(run)
     assert state == "success"
     assert {node for node, state in tasks.items() if state != "success"} == {

@@ -1,0 +1,78 @@
+"""Runs the manual's examples: each page's files go into a new repository, and its commands run there."""
+
+import re
+import shlex
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from airflow_metapipe.cli.interface import COMMANDS
+from tests.support.git import commit
+from tests.support.repo import Repo
+from tests.support.servers import program
+
+CHECKOUT = Path(__file__).parents[1]
+PAGES = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))]
+BLOCK = re.compile(r'^```(\w+)(?: title="([^"]+)")?\n(.*?)^```$', re.MULTILINE | re.DOTALL)
+WITH_EXAMPLES = [
+    page for page in PAGES if re.search(r"^```(console|\w+ title=)", page.read_text(), re.MULTILINE)
+]
+
+
+@pytest.fixture(scope="module")
+def starter(tmp_path_factory):
+    repo = Repo(tmp_path_factory.mktemp("starter") / "acme")
+    repo.cli("init", str(repo.root))
+    commit(repo.root)
+    return repo.root
+
+
+@pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: page.name)
+def test_a_pages_examples_run(page, starter, tmp_path, monkeypatch):
+    repo = Repo(shutil.copytree(starter, tmp_path / "acme"))
+    monkeypatch.chdir(repo.root)
+    monkeypatch.setenv("AIRFLOW_HOME", str(tmp_path / "airflow"))
+    for language, path, text in BLOCK.findall(page.read_text()):
+        if path:
+            repo.write({path: text})
+        for command in (
+            re.findall(r"^\$ metapipe ((?:.*\\\n)*.*)", text, re.MULTILINE) if language == "console" else ()
+        ):
+            words = shlex.split(command.replace("\\\n", ""), comments=True)
+            result = repo.cli(*words)
+            assert result.code == (1 if command.endswith("# exits with 1") else 0), (
+                f"{command}\n{result.out}{result.err}"
+            )
+    assert [found for found in repo.diagnostics() if found["severity"] == "error"] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_pages_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:|#)([^)#\s]+)", BLOCK.sub("", page.read_text()))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_every_page_command_and_code_is_in_the_manual():
+    readme, commands = (CHECKOUT / "README.md").read_text(), (CHECKOUT / "docs/command-line.md").read_text()
+    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
+    for command in COMMANDS:
+        assert f"`{command.name}" in commands
+        assert [flag for flag, _ in command.arguments if flag.startswith("--") and flag not in commands] == []
+    source = "".join(path.read_text() for path in CHECKOUT.glob("airflow_metapipe/**/*.py"))
+    codes = set(re.findall(r'(?:\berror|\bwarning|\brefuse|code=)\(?\s*"([a-z]+-[a-z-]+)"', source))
+    assert (
+        len(codes) > 15
+        and [
+            code
+            for code in sorted(codes)
+            if f"`{code}`" not in (CHECKOUT / "docs/diagnostics.md").read_text()
+        ]
+        == []
+    )
+
+
+@pytest.mark.slow
+def test_the_github_workflow_passes_actionlint():
+    subprocess.run([program("actionlint"), CHECKOUT / "docs/examples/metapipe.yml"], check=True)
