@@ -137,6 +137,17 @@ _OWN = [
         [_switch("--drop", "drop them"), _WAREHOUSE, _JSON],
     ),
     Command(
+        "explain",
+        "Show a consolidated block beside its raw blocks",
+        [
+            _argument("table", "the table's id", metavar="TABLE"),
+            _argument("identity", "one value for each point of the identity", nargs="+", metavar="IDENTITY"),
+            _WAREHOUSE,
+            _JSON,
+        ],
+    ),
+    Command("models", "List the versions of the analytic models", [_SELECTORS, _WAREHOUSE, _JSON]),
+    Command(
         "alerts",
         "Send a sample alert",
         [

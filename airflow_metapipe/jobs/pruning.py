@@ -3,6 +3,7 @@
 from airflow_metapipe.cancellation import Cancellation
 from airflow_metapipe.jobs.workspace import Workspace
 from airflow_metapipe.project.project import Project
+from airflow_metapipe.spec.names import owner_of
 from airflow_metapipe.sql import build
 from airflow_metapipe.warehouse import state
 from airflow_metapipe.warehouse.protocol import Report
@@ -14,8 +15,7 @@ def orphans(workspace: Workspace, project: Project, report: Report) -> list[str]
         states = state.read_states(session, None) if state.exists(session) else {}
     tables = {node.id for node in project.nodes.values() if node.kind != "export"}
     ours = (table for table, own in states.items() if own.repository == workspace.settings.name)
-    # A table's companions, such as `quotes__raw`, go when it does.
-    return sorted(table for table in ours if table.partition("__")[0] not in tables)
+    return sorted(table for table in ours if owner_of(table) not in tables)
 
 
 def drop_tables(workspace: Workspace, tables: list[str], report: Report) -> None:

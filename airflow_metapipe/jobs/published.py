@@ -9,7 +9,7 @@ from sqlglot import exp
 
 from airflow_metapipe.diagnostics import BrokenDefinition, JobError
 from airflow_metapipe.jobs.work import Work
-from airflow_metapipe.project.definitions import Table, TableDefinition
+from airflow_metapipe.project.definitions import Table
 from airflow_metapipe.project.fingerprint import data_fingerprint
 from airflow_metapipe.repo.cache import digest
 from airflow_metapipe.sql import build
@@ -38,7 +38,7 @@ class Published:
         return None if self.reads_everything else self.cursor_start
 
 
-def inspect(work: Work, table: TableDefinition, session: Session) -> Published:
+def inspect(work: Work, table: Table, session: Session) -> Published:
     settings = table.settings
     states = state.read_states(session, [table.id, *work.inputs])
     require_inputs(work, session, states)

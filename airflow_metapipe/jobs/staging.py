@@ -27,6 +27,8 @@ class Intake:
     #: Creates the table of that id. None if nothing is new.
     stage: Callable[[Session, str, Published], None] | None
     files: dict[str, str] = field(default_factory=dict)
+    #: Publishes whatever else belongs to the table, in the same transaction.
+    on_publish: Callable[[Session], None] = lambda session: None
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 from msgspec.structs import replace
 
+from airflow_metapipe.connectors.protocol import function_named
 from airflow_metapipe.diagnostics import JobError, counted
 from airflow_metapipe.jobs.judging import judge
 from airflow_metapipe.jobs.model_query import located, query_intake, view_query
@@ -13,7 +14,7 @@ from airflow_metapipe.jobs.publication import Publication, Staged, count_rows
 from airflow_metapipe.jobs.published import ACCUMULATING, Published, inspect
 from airflow_metapipe.jobs.staging import Intake, extract
 from airflow_metapipe.jobs.work import Work
-from airflow_metapipe.project.definitions import IntegrationTable, SqlModel, Table, TableDefinition
+from airflow_metapipe.project.definitions import IntegrationTable, SqlModel, Table
 from airflow_metapipe.spec.tables import ColumnSettings, TableSettings
 from airflow_metapipe.sql import build
 from airflow_metapipe.warehouse import state
@@ -21,7 +22,7 @@ from airflow_metapipe.warehouse.protocol import Session
 from airflow_metapipe.warehouse.records import NodeState
 
 
-def build_table(work: Work, table: TableDefinition) -> None:
+def build_table(work: Work, table: Table) -> None:
     with _masking(table):
         before = None
         rows, keys = Intake(None), None
@@ -45,12 +46,16 @@ def build_table(work: Work, table: TableDefinition) -> None:
     work.context.report(f"Published {table.id}: {counted(work.job.rows or 0, 'row')}")
 
 
-def _intake(work: Work, table: TableDefinition, settings: TableSettings, before: Published | None) -> Intake:
+def _intake(work: Work, table: Table, settings: TableSettings, before: Published | None) -> Intake:
     start = before.read_from if before else None
     if start is not None and settings.cursor not in settings.sensitive_columns:
         work.context.report(f"Reading rows with {settings.cursor} from {start} on")
+    if table.intake:
+        own: Intake = function_named(table.intake)(work, table, settings, before)
+        return own
     if isinstance(table, IntegrationTable):
         return extract(work, table, settings, before)
+    assert isinstance(table, SqlModel)
     work.context.report(f"Reading {', '.join(work.inputs) or 'no table'}")
     return query_intake(work, table, settings, start)
 
@@ -104,6 +109,7 @@ def _publish(
     judge(work, table, session, publication)
     job.step = "materialize"
     rows = publication.publish()
+    intake.on_publish(session)
     if before.state.rows and not rows:
         job.warnings.append(f"The table is now empty. It had {counted(before.state.rows, 'row')}.")
     own = replace(
@@ -121,7 +127,7 @@ def _publish(
     work.succeed(session, rows)
 
 
-def _adds_once_per_run(table: TableDefinition) -> bool:
+def _adds_once_per_run(table: Table) -> bool:
     by_file = isinstance(table, IntegrationTable) and table.loads_each_file_once
     return table.settings.strategy == "append" and not table.settings.cursor and not by_file
 

@@ -1,6 +1,7 @@
 """Builds the project from the repository's files."""
 
 from collections.abc import Mapping
+from importlib import import_module
 
 from airflow_metapipe.diagnostics import Diagnostic, error
 from airflow_metapipe.project.asset_reader import Root, read_root
@@ -16,9 +17,21 @@ from airflow_metapipe.project.plans import STALE_CHECK, Plan, StatusAlert
 from airflow_metapipe.project.project import Project
 from airflow_metapipe.project.selectors import Selector
 from airflow_metapipe.project.summaries import summarize
-from airflow_metapipe.repo.layout import CHANNELS, ORCHESTRATIONS, STATUS_ALERTS, Layout, scan
+from airflow_metapipe.repo.layout import (
+    CHANNELS,
+    COLLECTIONS,
+    DISTRIBUTIONS,
+    ORCHESTRATIONS,
+    SCHEMAS,
+    STATUS_ALERTS,
+    Layout,
+    scan,
+)
 from airflow_metapipe.repo.stamps import Stamp, stamp_of
 from airflow_metapipe.repo.tree import Tree
+
+# For folders that no node may be using: the module whose `check` reports their problems.
+_FOLDER_CHECKS = {"record_folders": (SCHEMAS, COLLECTIONS, DISTRIBUTIONS), "document_folders": (SCHEMAS,)}
 
 
 def assemble(tree: Tree, layout: Layout, stamps: Mapping[str, Stamp], stamp: str) -> Project:
@@ -43,6 +56,9 @@ def assemble(tree: Tree, layout: Layout, stamps: Mapping[str, Stamp], stamp: str
         stale = stale_check(alerts)
         for plan in plans.values():
             subscribe({task.id: task for task in plan.tasks}, alerts)
+    for module, tops in _FOLDER_CHECKS.items():
+        if any(layout.plain[top] for top in tops):
+            diagnostics += import_module(f"{__package__}.{module}").check(tree, layout, root.settings, nodes)
     diagnostics += (*root.diagnostics, *tree.problems(), *near_misses(layout), *check_columns(nodes))
     placed = set(map(tree.relocate, set(diagnostics)))
     ordered = sorted(placed, key=lambda d: (d.path, d.line, d.code, d.message, d.hint))

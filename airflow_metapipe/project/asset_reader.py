@@ -36,6 +36,10 @@ class Asset:
     settings: Spec | None = None
     connector_type: ConnectorType | None = None
 
+    @property
+    def type(self) -> str | None:
+        return getattr(self.settings, "type", None)
+
 
 def read_root(tree: Tree, folder: Folder) -> Root:
     reader = FolderReader(tree, folder)

@@ -1,6 +1,7 @@
 """All that a job needs to know about its node."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 from airflow_metapipe.project.checks import Checks
 from airflow_metapipe.spec.base import Spec
@@ -28,6 +29,14 @@ class Table:
     path: str
     settings: TableSettings
     checks: Checks
+    #: For a table that gathers its rows in a way of its own: "module:function", which is called with
+    #: `(work, table, settings, published)` while the job holds no warehouse, and gives an `Intake`.
+    intake: ClassVar[str | None] = None
+
+    @property
+    def meaning(self) -> object:
+        """For such a table: whatever decides its data besides `settings`, as plain data."""
+        return None
 
     @property
     def runs_python(self) -> bool:
@@ -65,5 +74,4 @@ class Trigger:
     where: Sql | None
 
 
-TableDefinition = IntegrationTable | SqlModel
-Definition = TableDefinition | Trigger
+Definition = Table | Trigger

@@ -1,6 +1,6 @@
 """Tells a change of a node's data from a change of its description."""
 
-from airflow_metapipe.project.definitions import Connector, Definition, SqlModel, Trigger
+from airflow_metapipe.project.definitions import Connector, Definition, IntegrationTable, SqlModel, Trigger
 from airflow_metapipe.repo.cache import digest
 from airflow_metapipe.spec.placeholders import PLACEHOLDER
 from airflow_metapipe.sql.parse import Sql
@@ -18,15 +18,17 @@ def data_fingerprint(node: Definition) -> str:
         for column in settings.columns
     )
     shaping = [column for column in dumped if len(column) > 1 or settings.only_listed_columns]
-    return digest(
-        own, shaping, _plain(node.query) if isinstance(node, SqlModel) else _connection(node.connector)
-    )
+    origin = _plain(node.query) if isinstance(node, SqlModel) else None
+    connection = _connection(node.connector) if isinstance(node, IntegrationTable) else None
+    return digest(own, shaping, origin, connection, node.meaning)
 
 
 def values_used(node: Definition) -> set[str]:
     """The names of the values in its SQL, paths and URLs."""
     if isinstance(node, SqlModel):
         return set(node.query.values)
+    if not isinstance(node, IntegrationTable | Trigger):
+        return set()
     in_sql = node.where.values if isinstance(node, Trigger) and node.where else []
     return {*in_sql, *(name for name, _ in PLACEHOLDER.findall(str(_connection(node.connector))))}
 

@@ -3,12 +3,13 @@
 import re
 
 from airflow_metapipe.diagnostics import did_you_mean, error
+from airflow_metapipe.project.asset_reader import Asset
 from airflow_metapipe.project.folder_reader import FolderReader
 from airflow_metapipe.project.nodes import Reference
 from airflow_metapipe.repo.json_file import JsonFile, Pointer
 from airflow_metapipe.repo.layout import METADATA, Folder
 from airflow_metapipe.repo.tree import Tree
-from airflow_metapipe.spec.names import to_id
+from airflow_metapipe.spec.names import owner_of, to_id
 from airflow_metapipe.spec.repository import RUN_VALUES, RepositorySettings
 from airflow_metapipe.sql.parse import Sql, parse_condition, table_id
 
@@ -16,10 +17,17 @@ _MENTION = re.compile(r'(?<![\w-])"?([\w-]+)"?\.(?="?([\w-]+))')
 
 
 class NodeFiles(FolderReader):
-    def __init__(self, tree: Tree, folder: Folder, node_id: str, root: RepositorySettings) -> None:
+    def __init__(self, tree: Tree, folder: Folder, asset: Asset, root: RepositorySettings) -> None:
         super().__init__(tree, folder)
-        self.id, self.root = node_id, root
+        self.id, self.asset, self.root = f"{asset.id}.{folder.id}", asset, root
         self.references: list[Reference] = []
+        #: The folders of PLAIN_FOLDERS that it has looked into.
+        self.uses: set[str] = set()
+
+    def shared(self, top: str) -> Tree:
+        """The tree, to read something in `schemas` or `collections`. An edit there then reloads this node."""
+        self.uses.add(top)
+        return self.tree
 
     def condition(self, text: str | None, file: JsonFile, at: Pointer, *, is_test: bool) -> Sql | None:
         if text is not None:
@@ -47,7 +55,7 @@ class NodeFiles(FolderReader):
         """Notes a reference, unless the table is in an external schema."""
         if table.rpartition(".")[0] in self.root.external_schemas:
             return False
-        self.references.append(Reference(table, "test" if is_test else "data", path, line))
+        self.references.append(Reference(owner_of(table), "test" if is_test else "data", path, line))
         return True
 
     def note_mentions(self) -> None:

@@ -31,6 +31,8 @@ class Node(Struct, array_like=True):
     diagnostics: list[Diagnostic]
     #: Encoded `ColumnFacts`, which few callers need. Empty for a broken node.
     column_facts: bytes
+    #: The folders beside the assets, such as `schemas`, on which its definition depends.
+    uses: list[str]
     #: The nodes whose data it reads: its lineage.
     inputs: list[str] = []
     #: The nodes that come before it: its inputs, and the tables that its tests read.

@@ -1,5 +1,6 @@
 """Summarizes every node, reading only those whose files have changed since the last time."""
 
+import functools
 from collections.abc import Mapping
 
 from msgspec import Struct
@@ -33,6 +34,11 @@ def summarize(
     diagnostics: list[Diagnostic] = []
     root_digest = _content_digest(tree, layout.root)
     asset_clashes = clashes(asset.folder for asset in layout.assets)
+
+    @functools.cache
+    def digest_of_top(top: str) -> str:
+        return digest({folder.path: _content_digest(tree, folder) for folder in layout.plain[top]})
+
     for found in layout.assets:
         if fault := bad_name(found.folder):
             diagnostics.append(fault)
@@ -49,15 +55,19 @@ def summarize(
             if fault := bad_name(folder):
                 diagnostics.append(fault)
                 continue
-            stamp, summary = digest(shared, stamps[folder.path]), known.get(folder.path)
-            if summary is None or summary.stamp != stamp:
-                content = digest(shared, _content_digest(tree, folder))
-                if summary is None or summary.digest != content:
+            summary = known.get(folder.path)
+            around = [shared, *map(digest_of_top, summary.node.uses if summary else ())]
+            if summary is None or summary.stamp != digest(around, stamps[folder.path]):
+                content = _content_digest(tree, folder)
+                if summary and summary.digest == digest(around, content):
+                    node = summary.node
+                else:
                     # Imported here, since sqlglot is slow to load and many edits don't need it.
                     from airflow_metapipe.project.node_reader import read_node
 
-                    summary = _Summary(stamp, content, read_node(tree, root, asset, folder)[0])
-                summary.stamp = stamp
+                    node = read_node(tree, root, asset, folder)[0]
+                    around = [shared, *map(digest_of_top, node.uses)]
+                summary = _Summary(digest(around, stamps[folder.path]), digest(around, content), node)
             current[folder.path] = summary
             clashing = filter(None, (asset_clashes.get(asset.id), node_clashes.get(folder.id)))
             node = replace(summary.node, diagnostics=[*summary.node.diagnostics, *clashing])

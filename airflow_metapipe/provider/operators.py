@@ -69,7 +69,7 @@ class JobOperator(BaseOperator):
     def follow(self, task: Task, timing: Timing) -> None:
         self.planned = task, timing
         if task.alerts:
-            self.on_failure_callback.append(_alert_if_killed)
+            self.on_failure_callback = [*self.on_failure_callback, _alert_if_killed]
 
     def execute(self, context: "Context") -> None:
         from airflow_metapipe.provider.execution import execute_job

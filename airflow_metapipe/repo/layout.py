@@ -11,6 +11,7 @@ Kind = Literal["integration", "model", "export"]
 
 METADATA, SETTINGS, TESTS, SQL = "metadata.json", "settings.json", "tests.json", "sql-model.sql"
 TABLES, UI_MODEL, SECRET = "tables.json", "ui-model.json", f"{PRIVATE_FOLDER}/secret.enc"
+ANALYTIC = "analytic.py"
 CONTRACTS = ("contract.yaml", "contract.yml", "contract.json")
 COMMON_FILES = frozenset({METADATA, SETTINGS})
 
@@ -22,13 +23,18 @@ ASSET_FILES: dict[Kind, frozenset[str]] = {
 }
 NODE_FILES: dict[Kind, frozenset[str]] = {
     "integration": COMMON_FILES | {TESTS, *CONTRACTS},
-    "model": COMMON_FILES | {TESTS, SQL, *CONTRACTS},
+    "model": COMMON_FILES | {TESTS, SQL, ANALYTIC, *CONTRACTS},
     "export": COMMON_FILES,
 }
 
 ORCHESTRATIONS, CHANNELS, STATUS_ALERTS = "orchestrations", "alerts/connections", "alerts/status_alerts"
+SCHEMAS, COLLECTIONS, DISTRIBUTIONS = "schemas", "collections", "distributions"
+DOCUMENT_SCHEMAS = ("schema.yaml", "schema.yml", "schema.json")
 #: The folders that hold one folder for each thing, with no nodes in it, and that folder's files.
-PLAIN_FOLDERS = dict.fromkeys((ORCHESTRATIONS, CHANNELS, STATUS_ALERTS), COMMON_FILES)
+PLAIN_FOLDERS = {
+    **dict.fromkeys((ORCHESTRATIONS, CHANNELS, STATUS_ALERTS, COLLECTIONS, DISTRIBUTIONS), COMMON_FILES),
+    SCHEMAS: COMMON_FILES | set(DOCUMENT_SCHEMAS),
+}
 
 TEMPLATES = "templates"
 TOP_FOLDERS = tuple(dict.fromkeys(path.partition("/")[0] for path in (*KIND_FOLDERS, *PLAIN_FOLDERS)))

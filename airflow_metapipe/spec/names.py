@@ -16,6 +16,11 @@ def to_column_name(name: str) -> str:
     return "_".join(re.findall(r"\w+", to_id(name)))
 
 
+def owner_of(table: str) -> str:
+    """The table itself, or the one with which it is published."""
+    return table.removesuffix("__raw").removesuffix("__violations")
+
+
 def name_fault(name: str) -> tuple[str, str] | None:
     """Why an id can't be used, and the fix."""
     if not _NAME.fullmatch(name):

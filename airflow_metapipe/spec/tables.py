@@ -133,4 +133,6 @@ class IntegrationTableSettings(TableSettings):
 class ModelSettings(Spec):
     """A model asset's `settings.json`."""
 
-    type: Literal["sql", "ui"] = Field("sql", description="How its tables are defined.")
+    type: Literal["sql", "ui", "python", "consolidation"] = Field(
+        "sql", description="How its tables are defined."
+    )

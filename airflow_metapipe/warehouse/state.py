@@ -80,7 +80,7 @@ def last_jobs(session: Session, *conditions: exp.Expr) -> list[Job]:
     newest = exp.select(column("node"), exp.Max(this=column("started"))).from_(build.table(_JOBS))
     pair = exp.Tuple(expressions=[column("node"), column("started")])
     return read_jobs(
-        session, pair.isin(query=newest.where(*conditions).group_by(column("node"))), *conditions
+        session, pair.isin(query=newest.where(*conditions).group_by(column("node")).subquery()), *conditions
     )
 
 

@@ -104,7 +104,7 @@ def test_stale_is_reported_once_per_episode(watched, hook, monkeypatch):
     assert len(check(2)) == 1
     assert (check(2), check(3)) == (["m.never", "m.t"], [])
     watched.build("m.t")
-    assert (check(0.5), check(2)) == ([], ["m.t"])
+    assert (check(3), check(3)) == (["m.t"], [])
 
 
 def test_a_sample_can_be_sent_and_mistakes_are_diagnosed(repo, hook):

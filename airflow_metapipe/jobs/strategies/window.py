@@ -19,7 +19,9 @@ def window(increment: Increment) -> Change:
         and increment.session.fetch(exp.select(build.literal(lowest) < build.literal(start)))[0][0]
     ):
         # A query that places :cursor itself may give older groups too. Those between them stay.
-        removed = exp.or_(removed, cursor.isin(query=exp.select(build.column(name)).from_(staging)))
+        removed = exp.or_(
+            removed, cursor.isin(query=exp.select(build.column(name)).from_(staging).subquery())
+        )
     change = Change(build.select_all(staging), exp.and_(build.not_null(cursor), removed))
     warn_of_leftovers(increment, change)
     return change

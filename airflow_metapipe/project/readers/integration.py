@@ -1,0 +1,14 @@
+from airflow_metapipe.project.checks import read_checks
+from airflow_metapipe.project.definitions import IntegrationTable
+from airflow_metapipe.project.node_files import NodeFiles
+from airflow_metapipe.project.readers.connector import read_connector
+from airflow_metapipe.repo.layout import SETTINGS
+from airflow_metapipe.spec.tables import IntegrationTableSettings
+
+
+def read(files: NodeFiles) -> IntegrationTable | None:
+    settings, checks = files.model(SETTINGS, IntegrationTableSettings), read_checks(files)
+    connector = read_connector(files, "source")
+    if settings and connector:
+        return IntegrationTable(files.id, files.folder.path, settings, checks, connector)
+    return None

@@ -1,0 +1,26 @@
+from airflow_metapipe.diagnostics import error
+from airflow_metapipe.project.checks import read_checks
+from airflow_metapipe.project.definitions import SqlModel
+from airflow_metapipe.project.node_files import NodeFiles
+from airflow_metapipe.repo.layout import SETTINGS, SQL
+from airflow_metapipe.spec.tables import TableSettings
+from airflow_metapipe.sql.parse import parse_query
+
+
+def read(files: NodeFiles) -> SqlModel | None:
+    """A UI model's table is one too: its file is generated."""
+    if SQL not in files.folder.files and files.asset.diagnostics:
+        # Its asset may well be of another type.
+        return None
+    settings, checks = files.model(SETTINGS, TableSettings), read_checks(files)
+    with files.gathering():
+        block = f'Add an output block with "table": "{files.folder.id}".'
+        text = files.required_text(SQL, block if files.asset.type == "ui" else "Put the model's query there.")
+        query = files.noted(parse_query(text, files.root.sql_dialect, files.folder.file(SQL)), is_test=False)
+        if settings and "cursor" in query.values and not settings.cursor:
+            message, hint = "uses :cursor, but the table has none", f'Set "cursor" in {SETTINGS}.'
+            files.diagnostics.append(
+                error("unknown-value", query.path, query.line_of_text(":cursor"), message, hint)
+            )
+        return SqlModel(files.id, files.folder.path, settings, checks, query) if settings else None
+    return None

@@ -1,0 +1,17 @@
+from airflow_metapipe.project.definitions import Trigger
+from airflow_metapipe.project.node_files import NodeFiles
+from airflow_metapipe.project.readers.connector import read_connector
+from airflow_metapipe.repo.layout import SETTINGS
+from airflow_metapipe.repo.validation import validate
+from airflow_metapipe.spec.exports import TriggerSettings
+
+
+def read(files: NodeFiles) -> Trigger | None:
+    connector = read_connector(files, "target")
+    with files.gathering():
+        file = files.json(SETTINGS)
+        settings = validate(file, TriggerSettings)
+        files.note(settings.table, file.path, file.line(("from",)), is_test=False)
+        where = files.condition(settings.where, file, ("where",), is_test=False)
+        return Trigger(files.id, files.folder.path, settings, connector, where) if connector else None
+    return None
