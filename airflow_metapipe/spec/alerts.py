@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import ConfigDict, Field, RootModel, model_validator
 
 from airflow_metapipe.spec.base import ConnectionId, Duration, EmailAddress, Invalid, OneOrMany, Spec
-from airflow_metapipe.spec.web import WebAddress
+from airflow_metapipe.spec.web import Webhook
 
 Event = Literal["valid", "invalid", "canceled", "warning", "recovered", "stale"]
 
@@ -21,16 +21,8 @@ class TeamsChannel(Spec):
     conn_id: ConnectionId = Field(description="The connection whose password is the webhook's address.")
 
 
-class WebhookChannel(Spec):
+class WebhookChannel(Webhook):
     type: Literal["webhook"] = Field(description="Posts the job as JSON.")
-    conn_id: ConnectionId | None = Field(None, description="The connection with the address and credentials.")
-    url: WebAddress | None = Field(None, description="The address, if it is no secret.")
-
-    @model_validator(mode="after")
-    def _has_address(self) -> Self:
-        if not (self.conn_id or self.url):
-            raise Invalid("lacks an address", 'Add "conn_id" or "url".', code="missing-field")
-        return self
 
 
 class EmailChannel(Spec):

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 from urllib.parse import parse_qsl
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, Field, model_validator
 
-from airflow_metapipe.spec.base import Invalid, Location
+from airflow_metapipe.spec.base import ConnectionId, Invalid, Location, Spec
 
 _CREDENTIAL = re.compile(
     r"(x_)?(proxy_)?(authorization|auth|cookie|token|appid|hapikey)"
@@ -52,3 +52,14 @@ def _sendable(headers: dict[str, str]) -> dict[str, str]:
 
 WebAddress = Annotated[Location, AfterValidator(_web_address), AfterValidator(without_credentials_in_query)]
 Headers = Annotated[dict[str, str], AfterValidator(without_credentials), AfterValidator(_sendable)]
+
+
+class Webhook(Spec):
+    conn_id: ConnectionId | None = Field(None, description="The connection with the address and credentials.")
+    url: WebAddress | None = Field(None, description="The address, if it is no secret.")
+
+    @model_validator(mode="after")
+    def _has_address(self) -> Self:
+        if not (self.conn_id or self.url):
+            raise Invalid("lacks an address", 'Add "conn_id" or "url".', code="missing-field")
+        return self

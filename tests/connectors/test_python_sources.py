@@ -84,6 +84,7 @@ def test_the_context_gives_values_the_cursor_and_connections(repo, monkeypatch):
     assert repo.rows("py.t") == [(1,), (11,)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("code", "message"),
     [
