@@ -1,0 +1,189 @@
+"""Object storage, in a folder or in S3: blobs by their content, and folders by a key."""
+
+import hashlib
+import re
+import shutil
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path, PurePosixPath
+from typing import Any, Protocol
+
+import msgspec
+
+from airflow_metapipe import config
+from airflow_metapipe.connections import get_connection
+from airflow_metapipe.diagnostics import JobError, TransientError
+from airflow_metapipe.extras import require_extra
+
+REFERENCE = r"^sha256:[0-9a-f]{64}$"
+
+
+class _Objects(Protocol):
+    """Each object appears whole or not at all. A missing one is a FileNotFoundError."""
+
+    def has(self, key: str) -> bool: ...
+
+    def write(self, key: str, content: bytes | Path) -> None: ...
+
+    def read(self, key: str) -> bytes: ...
+
+    def download(self, key: str, target: Path) -> None: ...
+
+
+class Storage:
+    def __init__(self, objects: _Objects, label: str) -> None:
+        self._objects, self.label = objects, label
+
+    def put_blob(self, content: bytes | Path) -> str:
+        """Gives its reference. The same content is stored once."""
+        with self._explaining("a blob"):
+            reference = _reference_of(content)
+            if not self._objects.has(key := _blob_key(reference)):
+                self._objects.write(key, content)
+        return reference
+
+    def get_blob(self, reference: str) -> bytes:
+        with self._explaining(f"the blob {reference}"):
+            content = self._objects.read(_blob_key(reference))
+        self._verify(content, reference)
+        return content
+
+    def put_folder(self, key: str, folder: Path) -> None:
+        """Its files become blobs, and their list is written last, so a key never holds half a folder."""
+        if not folder.is_dir():
+            raise JobError(f"{folder} is not a folder.")
+        files = sorted(path for path in folder.rglob("*") if path.is_file())
+        listing = {path.relative_to(folder).as_posix(): self.put_blob(path) for path in files}
+        with self._explaining(f"the folder {key}"):
+            self._objects.write(_folder_key(key), msgspec.json.encode(listing))
+
+    def get_folder(self, key: str, into: Path) -> None:
+        with self._explaining(f"the folder {key}"):
+            listing = msgspec.json.decode(self._objects.read(_folder_key(key)), type=dict[str, str])
+            into.mkdir(parents=True, exist_ok=True)
+            for name, reference in listing.items():
+                target = into / _relative(name)
+                target.parent.mkdir(parents=True, exist_ok=True)
+                self._objects.download(_blob_key(reference), target)
+                self._verify(target, reference)
+
+    def _verify(self, content: bytes | Path, reference: str) -> None:
+        if _reference_of(content) != reference:
+            raise JobError(
+                f"The blob {reference} in {self.label} has been changed. Delete it, and load it again."
+            )
+
+    @contextmanager
+    def _explaining(self, what: str) -> Iterator[None]:
+        fix = "Check [metapipe] storage_url and storage_conn_id."
+        try:
+            yield
+        except FileNotFoundError:
+            raise JobError(f"The storage {self.label} doesn't exist, or lacks {what}. {fix}") from None
+        except (PermissionError, NotADirectoryError, msgspec.DecodeError) as failure:
+            raise JobError(f"The storage {self.label} can't be used for {what}: {failure}. {fix}") from None
+        except JobError:
+            raise
+        except Exception as failure:
+            # The S3 client's errors have no common base with those of files.
+            raise TransientError(f"The storage {self.label} failed on {what}: {failure}") from None
+
+
+def open_storage(connections: Mapping[str, str] | None = None) -> Storage:
+    """`connections` gives the ids that the environment uses in place of others."""
+    url = config.option("storage_url") or str(config.data_folder() / "storage")
+    if url.startswith("s3://"):
+        if not (conn_id := config.option("storage_conn_id")):
+            raise JobError("Storage in S3 needs [metapipe] storage_conn_id, the id of an AWS connection.")
+        return Storage(_Bucket(url, (connections or {}).get(conn_id, conn_id)), url)
+    folder = Path(url.removeprefix("file://")).expanduser()
+    if not folder.is_absolute():
+        raise JobError("[metapipe] storage_url must be a folder's absolute path, or s3://bucket/prefix.")
+    return Storage(_Folder(folder), str(folder))
+
+
+def _reference_of(content: bytes | Path) -> str:
+    if isinstance(content, bytes):
+        return f"sha256:{hashlib.sha256(content).hexdigest()}"
+    with content.open("rb") as file:
+        return f"sha256:{hashlib.file_digest(file, 'sha256').hexdigest()}"
+
+
+def _blob_key(reference: str) -> str:
+    if not re.fullmatch(REFERENCE, reference):
+        raise JobError(f"{reference[:80]!r} is not a blob's reference, which is sha256: and 64 hex digits.")
+    return f"blobs/{reference[7:9]}/{reference[7:]}"
+
+
+def _folder_key(key: str) -> str:
+    return f"folders/{_relative(key)}.json"
+
+
+def _relative(name: str) -> PurePosixPath:
+    path = PurePosixPath(name)
+    if path.is_absolute() or ".." in path.parts or not path.parts:
+        raise JobError(f"{name!r} is no name within the storage.")
+    return path
+
+
+class _Folder:
+    def __init__(self, root: Path) -> None:
+        self._root = root
+
+    def has(self, key: str) -> bool:
+        return (self._root / key).exists()
+
+    def write(self, key: str, content: bytes | Path) -> None:
+        target = self._root / key
+        target.parent.mkdir(parents=True, exist_ok=True)
+        partial = target.with_name(f".{uuid.uuid4().hex}")
+        try:
+            if isinstance(content, bytes):
+                partial.write_bytes(content)
+            else:
+                shutil.copyfile(content, partial)
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
+
+    def read(self, key: str) -> bytes:
+        return (self._root / key).read_bytes()
+
+    def download(self, key: str, target: Path) -> None:
+        shutil.copyfile(self._root / key, target)
+
+
+class _Bucket:
+    def __init__(self, url: str, conn_id: str) -> None:
+        self._files, self._prefix = _s3(conn_id), url.removeprefix("s3://").rstrip("/")
+
+    def has(self, key: str) -> bool:
+        return bool(self._files.isfile(f"{self._prefix}/{key}"))
+
+    def write(self, key: str, content: bytes | Path) -> None:
+        if isinstance(content, bytes):
+            self._files.pipe_file(f"{self._prefix}/{key}", content)
+        else:
+            self._files.put_file(str(content), f"{self._prefix}/{key}")
+
+    def read(self, key: str) -> bytes:
+        return bytes(self._files.cat_file(f"{self._prefix}/{key}"))
+
+    def download(self, key: str, target: Path) -> None:
+        self._files.get_file(f"{self._prefix}/{key}", str(target))
+
+
+def _s3(conn_id: str) -> Any:
+    require_extra("s3", "s3fs", "Storage in S3")
+    from s3fs import S3FileSystem
+
+    connection = get_connection(conn_id)
+    return S3FileSystem(
+        key=connection.login,
+        secret=connection.password,
+        token=connection.extra.get("aws_session_token"),
+        endpoint_url=connection.extra.get("endpoint_url"),
+        client_kwargs={"region_name": connection.extra.get("region_name")},
+        use_listings_cache=False,
+    )
