@@ -1,0 +1,143 @@
+"""Writes a query's rows as a file. A value arrives exactly, or is refused with its column's name."""
+
+import codecs
+import json
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from sqlglot import exp
+
+from airflow_metapipe.connectors.files.cells import (
+    REFUSAL,
+    iso_text_of,
+    joined,
+    kind_of,
+    swapped,
+    text_of,
+    write_lines,
+    xml_text_of,
+)
+from airflow_metapipe.connectors.files.xml_names import to_xml_name
+from airflow_metapipe.connectors.typed.reading import first_of, replace
+from airflow_metapipe.diagnostics import JobError
+from airflow_metapipe.sql import build
+from airflow_metapipe.sql.build import call, literal
+from airflow_metapipe.warehouse.engine import Engine
+from airflow_metapipe.warehouse.protocol import Column, QueryError
+
+_FORMULA = r"^(\s*[=+\-@]|[\t\r])"
+_XML_START = (
+    '<?xml version="1.0" encoding="UTF-8"?>\n<rows xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance">\n'
+)
+#: DuckDB would round these in Parquet.
+_ROUNDED = {"U?HUGEINT": "DECIMAL(38,0)", "INTERVAL|BIGNUM|TIME WITH TIME ZONE": "VARCHAR"}
+
+
+def write_rows(
+    engine: Engine, query: exp.Expr, columns: list[Column], path: Path, format: str, *, for_spreadsheet: bool
+) -> int:
+    """Gives the number of rows. With `for_spreadsheet`, no text in a CSV file can become a formula."""
+    rows = exp.Select().from_(build.subquery(query, "rows"))
+    write = _spreadsheet_csv if format == "csv" and for_spreadsheet else _WRITERS[format]
+    try:
+        return write(engine, rows, columns, path)
+    except QueryError as failure:
+        if REFUSAL not in str(failure):
+            raise
+        raise JobError(str(failure).partition(REFUSAL)[2]) from None
+
+
+def _csv(engine: Engine, rows: exp.Select, columns: list[Column], path: Path) -> int:
+    texts = rows.select(*(build.named(text_of(column), column.name) for column in columns))
+    return engine.copy_to(texts, path, format="csv", header=True, compression="none", use_tmp_file=False)
+
+
+def _spreadsheet_csv(engine: Engine, rows: exp.Select, columns: list[Column], path: Path) -> int:
+    names = [re.sub(_FORMULA, r"'\1", column.name) for column in columns]
+    texts = [
+        replace(text_of(c), _FORMULA, r"'\1") if kind_of(c) in ("string", "json") else text_of(c)
+        for c in columns
+    ]
+    harmless = build.subquery(rows.select(*map(build.named, texts, names)), "harmless")
+    count = _csv(engine, exp.Select().from_(harmless), [Column(name, "VARCHAR") for name in names], path)
+    # Without the mark, Excel would read the text in the computer's own code page.
+    if not (content := path.read_bytes()).isascii():
+        path.write_bytes(codecs.BOM_UTF8 + content)
+    return count
+
+
+def _json_object(columns: list[Column]) -> exp.Expr:
+    # Put together as text, since DuckDB's own writer rounds the numbers within a JSON column.
+    parts: list[exp.Expr] = []
+    for column in columns:
+        key = f"{',' if parts else '{'}{json.dumps(column.name, ensure_ascii=False)}:"
+        parts += [literal(key), first_of(_json_value(column), literal("null"))]
+    return call("concat", *parts, literal("}"))
+
+
+def _json_value(column: Column) -> exp.Expr:
+    text = iso_text_of(column)
+    match kind_of(column):
+        case "integer" | "decimal" | "boolean":
+            return text
+        case "float":
+            word = joined('"', build.cast(call("to_json", build.column(column.name)), "text"), '"')
+            return exp.case().when(call("isfinite", build.column(column.name)), text).else_(word)
+        case "json":
+            return swapped(swapped(text, "\n", " "), "\r", " ")
+        case "string":
+            return build.cast(call("to_json", text), "text")
+    return joined('"', text, '"')
+
+
+def _json(engine: Engine, rows: exp.Select, columns: list[Column], path: Path) -> int:
+    return write_lines(
+        engine, rows.select(_json_object(columns)), path, prefix="[\n", new_line=",\n", suffix="\n]\n"
+    )
+
+
+def _json_lines(engine: Engine, rows: exp.Select, columns: list[Column], path: Path) -> int:
+    count = write_lines(engine, rows.select(_json_object(columns)), path)
+    if not count:
+        path.write_bytes(b"")
+    return count
+
+
+def _xml(engine: Engine, rows: exp.Select, columns: list[Column], path: Path) -> int:
+    tags = [to_xml_name(column.name) for column in columns]
+    elements = (
+        first_of(joined(f"<{tag}>", xml_text_of(column), f"</{tag}>"), literal(f'<{tag} xsi:nil="true"/>'))
+        for tag, column in zip(tags, columns, strict=True)
+    )
+    row = call("concat", literal("  <row>"), *elements, literal("</row>"))
+    return write_lines(engine, rows.select(row), path, prefix=_XML_START, suffix="\n</rows>\n")
+
+
+def _parquet(engine: Engine, rows: exp.Select, columns: list[Column], path: Path) -> int:
+    exact = rows.select(*(build.named(for_parquet(column), column.name) for column in columns))
+    return engine.copy_to(exact, path, format="parquet", use_tmp_file=False)
+
+
+def for_parquet(column: Column) -> exp.Expr:
+    type_ = column.type
+    for rounded, exact in _ROUNDED.items():
+        type_ = re.sub(rf"\b(?:{rounded})(?=$|[\[,)])", exact, type_)
+    value = build.column(column.name)
+    return value if type_ == column.type else build.cast(value, type_)
+
+
+def _xlsx(engine: Engine, rows: exp.Select, columns: list[Column], path: Path) -> int:
+    from airflow_metapipe.connectors.files.xlsx_writer import write_xlsx
+
+    return write_xlsx(engine, rows, columns, path)
+
+
+_WRITERS: dict[str, Callable[[Engine, exp.Select, list[Column], Path], int]] = {
+    "csv": _csv,
+    "json": _json,
+    "jsonl": _json_lines,
+    "parquet": _parquet,
+    "xlsx": _xlsx,
+    "xml": _xml,
+}
