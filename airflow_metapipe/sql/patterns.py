@@ -14,7 +14,7 @@ def fill(pattern: str, /, **parts: exp.Expr | str | int | float) -> exp.Expr:
     for gap in list(root.find_all(exp.Placeholder)):
         part = parts[gap.name]
         node = part.copy() if isinstance(part, exp.Expr) else exp.convert(part)
-        gap.replace(enclosed(node) if isinstance(gap.parent, _OPERATORS) else node)
+        gap.replace(enclosed(node) if is_operand(gap) else node)
     result: exp.Expr = root.this.pop()
     return result
 
@@ -25,13 +25,8 @@ def enclosed(node: exp.Expr) -> exp.Expr:
     return exp.Paren(this=node) if needs_them else node
 
 
-def swap(old: exp.Expr, new: exp.Expr) -> exp.Expr:
-    """Puts a new node in an old one's place, where it has the same type."""
-    if isinstance(old.parent, _OPERATORS) and not isinstance(old.parent, exp.Paren):
-        new = enclosed(new)
-    new.type = old.type
-    old.replace(new)
-    return new
+def is_operand(node: exp.Expr) -> bool:
+    return isinstance(node.parent, _OPERATORS) and not isinstance(node.parent, exp.Paren | exp.Escape)
 
 
 @cache

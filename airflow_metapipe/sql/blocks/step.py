@@ -12,9 +12,8 @@ from airflow_metapipe.spec.base import Invalid
 from airflow_metapipe.spec.ui_model import Order
 from airflow_metapipe.sql import build
 from airflow_metapipe.sql.parse import parse_condition
+from airflow_metapipe.sql.translate import ROW
 
-#: The input's alias where its rows are sorted. Sorting by it last settles ties alike on every warehouse.
-ROW = "_row"
 _TYPES = {"string": "TEXT", "integer": "BIGINT", "decimal": "DECIMAL(38,8)", "float": "DOUBLE"}
 # Words that an engine or sqlglot doesn't take for a name, but that sqlglot's tokenizers don't list.
 _RESERVED = """analyse analyze array asymmetric at authorization both by cast check collation concurrently

@@ -10,7 +10,6 @@ from airflow_metapipe.spec.names import to_column_name
 from airflow_metapipe.sql import build
 from airflow_metapipe.sql.blocks.conditions import condition
 from airflow_metapipe.sql.blocks.step import (
-    ROW,
     Step,
     column,
     converted,
@@ -21,6 +20,7 @@ from airflow_metapipe.sql.blocks.step import (
     refuse_repeats,
 )
 from airflow_metapipe.sql.patterns import fill
+from airflow_metapipe.sql.translate import ROW
 
 SUMMARIES = {
     "count": "COUNT(:x)",

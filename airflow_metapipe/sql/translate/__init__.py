@@ -1,0 +1,39 @@
+"""Moves a query between DuckDB and PostgreSQL, so that it gives the same rows or a clear error.
+
+sqlglot changes the spelling. This package changes what is spelled alike and means something else.
+"""
+
+from typing import TYPE_CHECKING
+
+from sqlglot import exp
+
+if TYPE_CHECKING:
+    from airflow_metapipe.sql.translate.names import ColumnsOf
+
+#: The alias of a table whose whole row is the last sort key, which settles ties alike on every warehouse.
+ROW = "_row"
+
+
+def adapt(tree: exp.Expr, written_in: str, dialect: str, columns_of: "ColumnsOf | None" = None) -> None:
+    """Changes the tree in place, which must have a parent above its query."""
+    if written_in == dialect and not is_extended(tree, dialect):
+        return
+    from airflow_metapipe.sql.translate import clauses, to_duckdb, to_postgres
+    from airflow_metapipe.sql.translate.names import Resolver
+    from airflow_metapipe.sql.translate.rules import apply
+
+    Resolver(written_in, dialect, columns_of).resolve_within(tree)
+    if dialect == "postgres":
+        apply(clauses.RULES, tree, written_in)
+    if written_in != dialect:
+        apply(to_postgres.RULES if dialect == "postgres" else to_duckdb.RULES, tree, written_in)
+
+
+def is_extended(tree: exp.Expr, dialect: str) -> bool:
+    """Whether PostgreSQL's SQL borrows from DuckDB's, as that of a UI model does."""
+    return dialect == "postgres" and any(
+        (isinstance(node, exp.Star) and any(node.args.values()))
+        or node.args.get("by_name")
+        or (isinstance(node, exp.TableAlias) and node.name == ROW)
+        for node in tree.find_all(exp.Star, exp.Union, exp.TableAlias)
+    )

@@ -1,0 +1,211 @@
+"""Finds what each name of a query means, and spells out what PostgreSQL couldn't work out itself."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+from sqlglot import exp
+
+from airflow_metapipe.sql import build
+from airflow_metapipe.sql.patterns import enclosed
+from airflow_metapipe.sql.translate.kinds import kind_of, kind_of_type, widest
+from airflow_metapipe.sql.translate.rules import Untranslatable
+from airflow_metapipe.sql.translate.stars import Field, Fields, Sources, by_name, expand_stars, reference
+
+#: A warehouse table's columns, each with its type as DuckDB spells it.
+ColumnsOf = Callable[[exp.Table], Iterable[tuple[str, str]]]
+_QUERIES = (exp.Select, exp.SetOperation)
+
+
+class Resolver:
+    """Marks each column with its kind. Fields that can't be known are None, and leave their query as it is."""
+
+    def __init__(self, written_in: str, dialect: str, columns_of: ColumnsOf | None) -> None:
+        self.written_in, self.columns_of = written_in, columns_of
+        self.for_postgres = dialect == "postgres"
+        self.from_duckdb = written_in == "duckdb"
+
+    def resolve_within(self, tree: exp.Expr) -> None:
+        for query in _nearest(tree, _QUERIES):
+            self._query(query, {}, [])
+
+    def _query(self, query: exp.Expr, ctes: Sources, outer: list[Sources]) -> Fields:
+        ctes = dict(ctes)
+        for cte in query.ctes if isinstance(query, exp.Query) else ():
+            name = self._alias(cte)
+            if query.args["with_"].args.get("recursive"):
+                ctes[name] = None
+            ctes[name] = _renamed(self._query(cte.this, ctes, outer), cte)
+        if isinstance(query, exp.Subquery):
+            return self._query(query.this, ctes, outer)
+        if isinstance(query, exp.Select):
+            return self._select(query, ctes, outer)
+        if not isinstance(query, exp.SetOperation):
+            return None
+        above, below = (self._query(side, ctes, outer) for side in (query.this, query.expression))
+        if query.args.get("by_name") and self.for_postgres:
+            return by_name(query, above, below)
+        if above is None or below is None or query.args.get("by_name"):
+            return None
+        return [Field(a.name, widest([a.kind, b.kind])) for a, b in zip(above, below, strict=False)]
+
+    def _select(self, select: exp.Select, ctes: Sources, outer: list[Sources]) -> Fields:
+        sources: Sources = {}
+        clauses = [*filter(None, [select.args.get("from_")]), *select.args.get("joins", [])]
+        for number, clause in enumerate(clauses):
+            fields = self._source(clause.this, ctes, [sources, *outer], number)
+            sources[self._alias(clause.this)] = _renamed(fields, clause.this)
+        expand_stars(select, sources, self.written_in, is_needed=self.for_postgres)
+        scopes, aliases = [sources, *outer], dict[str, exp.Expr]()
+        for selected in list(select.selects):
+            self._expression(selected, ctes, scopes, aliases)
+            if isinstance(selected, exp.Alias):
+                aliases[selected.alias.lower()] = selected
+        for part in list(select.iter_expressions()):
+            if part.arg_key not in ("expressions", "with_", "from_"):
+                self._expression(part, ctes, scopes, aliases)
+        if select.is_star:
+            return None
+        if not self.from_duckdb and not self.for_postgres:
+            _name_as_postgres_does(select)
+        return [Field(_name(selected), kind_of(selected, self.written_in)) for selected in select.selects]
+
+    def _source(self, source: exp.Expr, ctes: Sources, outer: list[Sources], number: int) -> Fields:
+        if isinstance(source, exp.Subquery) and isinstance(source.unnest(), _QUERIES):
+            if not source.alias:
+                source.set("alias", exp.TableAlias(this=exp.to_identifier(f"_source_{number}")))
+            return self._query(source.this, ctes, outer)
+        if isinstance(source, exp.Table) and isinstance(source.this, exp.Identifier):
+            if not source.db:
+                return ctes.get(self._folded(source.this))
+            return self.columns_of and [Field(n, kind_of_type(t)) for n, t in self.columns_of(source)]
+        self._expression(source, ctes, outer, {}, skip_sources=False)
+        if isinstance(source, exp.Values):
+            columns = zip(*(row.expressions for row in source.expressions), strict=False)
+            kinds = [widest(kind_of(value, self.written_in) for value in column) for column in columns]
+            fields = [Field(f"col{at}" if self.from_duckdb else f"column{at + 1}", k) for at, k in enumerate(kinds)]
+        elif isinstance(source.this, exp.GenerateSeries):
+            own = "range" if source.this.args.get("is_end_exclusive") else "generate_series"
+            kind = "integer" if kind_of(source.this.args["end"], self.written_in) == "integer" else None
+            fields = [Field(own if self.from_duckdb else source.alias or own, kind)]
+        elif isinstance(source, exp.Unnest) and len(source.expressions) == 1 and not source.args.get("offset"):
+            fields = [Field("unnest" if self.from_duckdb else source.alias or "unnest", None)]
+        else:
+            return None
+        # The engines give these columns different names, so they are named here.
+        names = [_spelling(name) for name in source.args["alias"].columns] if source.alias else []
+        names += [field.name for field in fields[len(names) :]]
+        alias = source.args["alias"].this if source.alias else exp.to_identifier(fields[0].name, quoted=True)
+        source.set("alias", exp.TableAlias(this=alias, columns=[build.column(name).this for name in names]))
+        return fields
+
+    def _expression(
+        self, root: exp.Expr, ctes: Sources, scopes: list[Sources], aliases: dict[str, exp.Expr],
+        skip_sources: bool = True,
+    ) -> None:  # fmt: skip
+        for node in list(_nearest(root, (exp.Column, *_QUERIES))):
+            if isinstance(node, exp.Column):
+                if not node.is_star:
+                    self._column(node, scopes, aliases)
+            elif not (skip_sources and isinstance(root, exp.Join) and _is_within(node, root.this)):
+                fields = self._query(node, ctes, scopes)
+                if fields and isinstance(node.parent, exp.Subquery):
+                    node.parent.meta["kind"] = fields[0].kind
+
+    def _column(self, column: exp.Column, scopes: list[Sources], aliases: dict[str, exp.Expr]) -> None:
+        name = column.name.lower()
+        table = self._folded(column.args["table"]) if column.table else None
+        alias = None if table else aliases.get(name)
+        if alias and isinstance(column.parent, exp.Ordered) and isinstance(_grandparent(column, 3), exp.Select):
+            column.set("this", alias.args["alias"].copy())
+            return
+        for sources in scopes:
+            candidates = [fields for source, fields in sources.items() if table in (None, source)]
+            found = [field for fields in candidates for field in fields or () if field.name.lower() == name]
+            if found and not (alias and self.from_duckdb and _means_alias(column, alias)):
+                column.meta["kind"] = found[0].kind
+                if self.from_duckdb:
+                    column.set("this", build.column(found[0].name).this)
+                return
+            if None in candidates:
+                return
+            if alias and self.from_duckdb:
+                column.replace(enclosed(alias.this.copy()))
+                return
+            if not table and self.for_postgres and isinstance(column.parent, exp.Ordered) and name in sources:
+                _sort_by_each(column.parent, name, sources[name] or [])
+                return
+
+    def _alias(self, source: exp.Expr) -> str:
+        if source.alias:
+            return self._folded(source.args["alias"].this)
+        return source.name.lower()
+
+    def _folded(self, identifier: exp.Expr) -> str:
+        """DuckDB ignores case even in quotes."""
+        if self.from_duckdb:
+            identifier.set("this", identifier.name.lower())
+        return _spelling(identifier)
+
+
+def _nearest(root: exp.Expr, classes: tuple[type[exp.Expr], ...]) -> Iterator[exp.Expr]:
+    return (node for node in root.walk(prune=lambda it: isinstance(it, classes)) if isinstance(node, classes))
+
+
+def _is_within(node: exp.Expr | None, ancestor: exp.Expr) -> bool:
+    while node is not None and node is not ancestor:
+        node = node.parent
+    return node is not None
+
+
+def _grandparent(node: exp.Expr | None, steps: int) -> exp.Expr | None:
+    for _ in range(steps):
+        node = node and node.parent
+    return node
+
+
+def _means_alias(column: exp.Column, alias: exp.Expr) -> bool:
+    """In HAVING, a total's alias hides the column of the same name."""
+    clause = column.find_ancestor(exp.AggFunc, exp.Filter, exp.Having, exp.Select)
+    return isinstance(clause, exp.Having) and alias.find(exp.AggFunc) is not None
+
+
+def _sort_by_each(key: exp.Ordered, table: str, fields: list[Field]) -> None:
+    """A whole row as a sort key. PostgreSQL can't sort JSON, and would sort text by its own locale."""
+    order = key.parent
+    if not isinstance(order, exp.Order):
+        raise Untranslatable("way to sort by a whole row here")
+    keys = []
+    for field in fields:
+        value: exp.Expr = reference(field, table)
+        if field.kind in ("text", "json"):
+            value = exp.Collate(this=build.cast(value, "TEXT"), expression=exp.to_identifier("C", quoted=True))
+        keys.append(exp.Ordered(**{**key.args, "this": value}))
+    order.set("expressions", [new for old in order.expressions for new in (keys if old is key else [old])])
+
+
+def _name_as_postgres_does(select: exp.Select) -> None:
+    for selected in list(select.selects):
+        if not isinstance(selected, exp.Alias | exp.Column):
+            inner = selected
+            while isinstance(inner, exp.Cast | exp.Paren | exp.Window | exp.Filter | exp.WithinGroup):
+                inner = inner.this
+            name = _name(inner) if isinstance(inner, exp.Column) else inner.sql("postgres").partition("(")[0].lower()
+            if isinstance(inner, exp.Column | exp.Func) and name.isidentifier():
+                selected.replace(build.named(selected.copy(), name))
+
+
+def _spelling(identifier: exp.Expr) -> str:
+    return identifier.name if identifier.args.get("quoted") else identifier.name.lower()
+
+
+def _name(selected: exp.Expr) -> str:
+    """Empty where the engine chooses one."""
+    if isinstance(selected, exp.Alias):
+        return _spelling(selected.args["alias"])
+    return _spelling(selected.this) if isinstance(selected, exp.Column) else ""
+
+
+def _renamed(fields: Fields, source: exp.Expr) -> Fields:
+    names = [_spelling(name) for name in source.args["alias"].columns] if source.alias else []
+    if fields is None or not names:
+        return fields
+    return [Field(name, field.kind) for name, field in zip(names, fields, strict=False)] + fields[len(names) :]

@@ -1,0 +1,119 @@
+"""DuckDB's date functions, written for PostgreSQL."""
+
+from sqlglot import exp
+
+from airflow_metapipe.sql.patterns import fill
+from airflow_metapipe.sql.time_formats import CALENDAR_STEPS, SECONDS, UnknownCode, to_char_format
+from airflow_metapipe.sql.translate.kinds import kind
+from airflow_metapipe.sql.translate.rules import Rule, Rules, Untranslatable, fixed_text
+
+_UNITS = {"dayofweek": "dow", "weekday": "dow", "dayofweekiso": "isodow", "dayofyear": "doy", "dayofmonth": "day"}
+_UNITS |= {"weekofyear": "week"}
+_PARTS = {"year", "quarter", "month", "week", "day", "dow", "isodow", "doy", "isoyear", "decade", "century"}
+_PARTS |= {"hour", "minute", "second", "millisecond", "microsecond"}
+_LENGTHS = SECONDS | {"millisecond": 0.001}
+_PART_FUNCTIONS: dict[type | str, str] = {
+    exp.Year: "year", exp.Quarter: "quarter", exp.Month: "month", exp.Week: "week", exp.WeekOfYear: "week",
+    exp.Day: "day", exp.DayOfMonth: "day", exp.DayOfWeek: "dow", exp.DayOfWeekIso: "isodow",
+    exp.DayOfYear: "doy", exp.Hour: "hour", exp.Minute: "minute", exp.Second: "second",
+    exp.TimeToUnix: "epoch", "weekday": "dow", "isoyear": "isoyear", "millisecond": "millisecond",
+}  # fmt: skip
+
+
+def _unit(node: exp.Expr | None) -> str:
+    name = fixed_text(node, "a unit of time").lower().removesuffix("s")
+    return _UNITS.get(name, name)
+
+
+def _part(unit: str, value: exp.Expr) -> exp.Expr:
+    """DuckDB's parts are whole numbers."""
+    part = exp.Extract(this=exp.var(unit.upper()), expression=value.copy())
+    if unit == "epoch":
+        return fill("CAST(:part AS FLOAT8)", part=part)
+    if unit not in _PARTS:
+        raise Untranslatable(f'date part "{unit}"')
+    return fill("CAST(@trunc(:part) AS BIGINT)", part=part)
+
+
+def _part_function(unit: str) -> Rule:
+    return lambda node: _part(unit, node.expressions[0] if isinstance(node, exp.Anonymous) else node.this)
+
+
+def _moment(value: exp.Expr) -> exp.Expr:
+    """PostgreSQL would take a date for a moment in the session's zone."""
+    return fill("CAST(:x AS TIMESTAMP)", x=value) if kind(value) in ("date", "text") else value
+
+
+def _truncated(node: exp.Expr) -> exp.Expr:
+    return fill("@date_trunc(:unit, :x)", unit=_unit(node.args["unit"]), x=_moment(node.this))
+
+
+def _difference(node: exp.DateDiff) -> exp.Expr:
+    unit, start, end = _unit(node.args["unit"]), _moment(node.expression), _moment(node.this)
+    if unit in _LENGTHS:
+        steps = "FLOOR(EXTRACT(EPOCH FROM :b) / :length) - FLOOR(EXTRACT(EPOCH FROM :a) / :length)"
+    elif not (steps := CALENDAR_STEPS.get(unit, "")):
+        raise Untranslatable(f"date_diff in {unit}s")
+    return fill(f"CAST({steps} AS BIGINT)", a=start, b=end, length=_LENGTHS.get(unit, 0))
+
+
+def _format(node: exp.Expr) -> str:
+    try:
+        return to_char_format(fixed_text(node, "a date format"))
+    except UnknownCode as code:
+        raise Untranslatable(f"match for {code} in a date format", fix="Use other codes.") from None
+
+
+def _formatted(node: exp.TimeToStr) -> exp.Expr:
+    return fill("@to_char(:x, :format)", x=_moment(node.this), format=_format(node.args["format"]))
+
+
+def _parsed(node: exp.StrToTime) -> exp.Expr:
+    if node.args.get("safe"):
+        raise Untranslatable("try_strptime")
+    return fill("CAST(@to_timestamp(:x, :format) AS TIMESTAMP)", x=node.this, format=_format(node.args["format"]))
+
+
+def _interval(node: exp.Interval) -> exp.Expr | None:
+    if not node.unit or (node.this.is_string and _unit(node.unit) != "quarter"):
+        return None
+    one = "3 month" if _unit(node.unit) == "quarter" else f"1 {_unit(node.unit)}"
+    return fill("CAST(:n AS FLOAT8) * CAST(:one AS INTERVAL)", n=node.this, one=one)
+
+
+def _date_plus_days(node: exp.Add | exp.Sub) -> None:
+    if kind(node.this) == "date" and kind(node.expression) == "bigint":
+        node.set("expression", fill("CAST(:n AS INT)", n=node.expression))
+
+
+def _series(node: exp.GenerateSeries) -> exp.Expr | None:
+    """In DuckDB it is a list, unless it stands in FROM. `range` leaves its end out."""
+    start, end, step = (node.args.get(part) for part in ("start", "end", "step"))
+    assert start is not None and end is not None
+    series = fill("@generate_series(:a, :b, :step)", a=_moment(start), b=_moment(end), step=step or 1)
+    if not node.args.get("is_end_exclusive") and isinstance(node.parent, exp.Table):
+        return series
+    rows = exp.select("n").from_(exp.Table(this=series, alias=exp.TableAlias(this=exp.to_identifier("n"))))
+    if node.args.get("is_end_exclusive"):
+        rows = rows.where(fill("n <> :b", b=_moment(end)))
+    listed = exp.Anonymous(this="ARRAY", expressions=[rows])
+    return fill("@unnest(:listed)", listed=listed) if isinstance(node.parent, exp.Table) else listed
+
+
+RULES: Rules = {
+    **{function: _part_function(unit) for function, unit in _PART_FUNCTIONS.items()},
+    exp.Extract: lambda node: _part(_unit(node.this), node.expression),
+    **dict.fromkeys(("date_part", "datepart"), lambda node: _part(_unit(node.expressions[0]), node.expressions[1])),
+    **dict.fromkeys((exp.TimestampTrunc, exp.DateTrunc), _truncated),
+    exp.DateDiff: _difference,
+    exp.TimeToStr: _formatted,
+    exp.StrToTime: _parsed,
+    exp.Dayname: lambda node: fill("@to_char(:x, 'FMDay')", x=node.this),
+    exp.Monthname: lambda node: fill("@to_char(:x, 'FMMonth')", x=node.this),
+    "monthname": lambda node: fill("@to_char(:x, 'FMMonth')", x=node.expressions[0]),
+    exp.DateAdd: lambda node: fill(":x + :by", x=node.this, by=node.expression),
+    exp.DateFromParts: lambda node: fill("@make_date(:year::INT, :month::INT, :day::INT)", **node.args),
+    exp.Interval: _interval,
+    **dict.fromkeys((exp.Add, exp.Sub), _date_plus_days),
+    exp.GenerateSeries: _series,
+}

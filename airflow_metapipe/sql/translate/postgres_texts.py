@@ -1,0 +1,151 @@
+"""DuckDB's functions of texts, lists and JSON, written for PostgreSQL."""
+
+from sqlglot import exp
+
+from airflow_metapipe.sql.patterns import fill
+from airflow_metapipe.sql.translate.kinds import kind
+from airflow_metapipe.sql.translate.regexes import for_postgres
+from airflow_metapipe.sql.translate.rules import Rules, Untranslatable, fixed_text, refusing
+
+_COUNTS = {exp.Left: "expression", exp.Right: "expression", exp.SplitPart: "part_index", exp.Repeat: "times"}
+
+
+def as_text(value: exp.Expr) -> exp.Expr:
+    if kind(value) == "float":
+        return fill(r"@regexp_replace(CAST(:x AS TEXT), '^(-?\d+)$', '\1.0')", x=value)
+    if kind(value) == "list":
+        raise Untranslatable("match for a list as text", fix="Use array_to_string.")
+    return value if kind(value) == "text" else fill("CAST(:x AS TEXT)", x=value)
+
+
+def _as_int(value: exp.Expr) -> exp.Expr:
+    return value if value.is_int else fill("CAST(:n AS INT)", n=value)
+
+
+def _joined(node: exp.Expr) -> None:
+    parts = list(node.iter_expressions())
+    if not any(kind(part) == "list" for part in parts):
+        for part in parts:
+            if kind(part) not in (None, "text"):
+                part.replace(as_text(part))
+
+
+def _substring(node: exp.Substring) -> exp.Expr:
+    start, length = _as_int(node.args["start"]), node.args.get("length")
+    if not (start.is_int and start.to_py() >= 0):
+        start = fill("CASE WHEN :n < 0 THEN LENGTH(:x) + :n + 1 ELSE :n END", n=start, x=node.this)
+    call = "@substr(:x, :start, :length)" if length else "@substr(:x, :start)"
+    return fill(call, x=node.this, start=start, length=_as_int(length) if length else 0)
+
+
+def _counted(node: exp.Expr) -> None:
+    part = _COUNTS[type(node)]
+    node.set(part, _as_int(node.args[part]))
+
+
+def _like(node: exp.Like | exp.ILike) -> None:
+    """A backslash is an ordinary character in DuckDB."""
+    pattern = node.expression
+    if not isinstance(node.parent, exp.Escape) and not isinstance(pattern, exp.Any | exp.All):
+        doubled = fill(r"REPLACE(:x, '\', '\\')", x=pattern)
+        node.set("expression", pattern if pattern.is_string and "\\" not in pattern.name else doubled)
+
+
+def _flags(node: exp.Expr, part: str) -> str:
+    flags = fixed_text(node.args[part], "a regex's options") if node.args.get(part) else ""
+    if unknown := set(flags) - set("gics"):
+        raise Untranslatable(f"match for the regex option {min(unknown)}")
+    return flags
+
+
+def _matches(node: exp.Expr) -> exp.Expr:
+    is_whole = isinstance(node, exp.RegexpFullMatch)
+    flags = _flags(node, "options" if is_whole else "flag")
+    return fill(":x ~ :pattern", x=node.this, pattern=for_postgres(node.expression, flags, "^(?:{})$" if is_whole else "{}"))
+
+
+def _extracted(node: exp.RegexpExtract) -> exp.Expr:
+    """No match is an empty text in DuckDB."""
+    group = node.args.get("group") or exp.Literal.number(0)
+    if not group.is_int:
+        raise Untranslatable("regexp_extract with such a group", fix="Give the group's number.")
+    pattern = for_postgres(node.expression, _flags(node, "parameters"), "({})")
+    found = exp.Paren(this=fill("@regexp_match(:x, :pattern)", x=node.this, pattern=pattern))
+    return fill("COALESCE(:found, LEFT(:x, 0))", found=_item(found, exp.Literal.number(group.to_py() + 1)), x=node.this)
+
+
+def _replaced(node: exp.RegexpReplace) -> exp.Expr:
+    flags, new = _flags(node, "modifiers"), node.args["replacement"]
+    return fill(
+        "@regexp_replace(:x, :pattern, :new, :flags)",
+        x=node.this,
+        pattern=for_postgres(node.expression, flags),
+        new=new.name.replace("\\0", "\\&") if new.is_string else new,
+        flags="g" * ("g" in flags),
+    )
+
+
+def _item(items: exp.Expr, place: exp.Expr) -> exp.Expr:
+    return exp.Bracket(this=exp.Paren(this=items.copy()), expressions=[place], offset=1)
+
+
+def _bracket(node: exp.Bracket) -> exp.Expr | None:
+    place = node.expressions[0]
+    if kind(node.this) in ("text", "json") or place.is_string:
+        raise Untranslatable("[…] on a text, a struct or JSON", fix="Use substr, or ->>.")
+    if isinstance(place, exp.Slice):
+        if place.find(exp.Neg):
+            raise Untranslatable("slice that counts from the end")
+        return None
+    # sqlglot counts a fixed place from 0, and leaves any other as it was written.
+    place = exp.Literal.number(place.to_py() + 1) if place.is_int else place
+    if not (place.is_int and place.to_py() >= 0):
+        place = fill("CASE WHEN :n < 0 THEN @cardinality(:x) + :n + 1 ELSE :n END", n=place, x=node.this)
+    return _item(node.this, place)
+
+
+def _length(node: exp.Expr) -> exp.Expr | None:
+    is_of_list = isinstance(node, exp.ArraySize) or kind(node.this) == "list"
+    return fill("@cardinality(:x)", x=node.this) if is_of_list else None
+
+
+def _contains(node: exp.Expr) -> exp.Expr:
+    if isinstance(node, exp.Contains) and kind(node.this) != "list":
+        return fill("@strpos(:x, :part) > 0", x=node.this, part=node.expression)
+    return fill(":part = ANY(@array_remove(:x, NULL))", x=node.this, part=node.expression)
+
+
+def _split(node: exp.Expr) -> exp.Expr:
+    pattern = "CASE WHEN :x = '' THEN ARRAY[''] WHEN :by IS NOT NULL THEN @string_to_array(:x, NULLIF(:by, '')) END"
+    return fill(pattern, x=node.this, by=node.expression)
+
+
+def _from_json(node: exp.Expr) -> exp.Expr:
+    path = node.expression
+    steps = path.expressions[1:] if isinstance(path, exp.JSONPath) else [path]
+    if not all(isinstance(step, exp.JSONPathKey | exp.JSONPathSubscript) and isinstance(step.this, str | int) for step in steps):
+        raise Untranslatable("match for this JSON path", fix="Use a fixed path of keys and numbers.")
+    function = "json_extract_path_text" if isinstance(node, exp.JSONExtractScalar) else "json_extract_path"
+    keys = [exp.Literal.string(str(step.this)) for step in steps]
+    return exp.Anonymous(this=function, expressions=[fill("CAST(:x AS JSON)", x=node.this), *keys])
+
+
+RULES: Rules = {
+    **dict.fromkeys((exp.Concat, exp.ConcatWs, exp.DPipe), _joined),
+    **dict.fromkeys(_COUNTS, _counted),
+    **dict.fromkeys((exp.Like, exp.ILike), _like),
+    **dict.fromkeys((exp.RegexpLike, exp.RegexpFullMatch), _matches),
+    **dict.fromkeys((exp.Length, exp.ArraySize), _length),
+    **dict.fromkeys((exp.Contains, exp.ArrayContains), _contains),
+    **dict.fromkeys((exp.Split, exp.StringToArray), _split),
+    **dict.fromkeys((exp.JSONExtract, exp.JSONExtractScalar), _from_json),
+    exp.Substring: _substring,
+    exp.RegexpExtract: _extracted,
+    exp.RegexpReplace: _replaced,
+    exp.Bracket: _bracket,
+    exp.EndsWith: lambda node: fill("RIGHT(:x, LENGTH(:end)) = :end", x=node.this, end=node.expression),
+    exp.Struct: refusing("struct"),
+    exp.Lambda: refusing("lambda"),
+    exp.Comprehension: refusing("list comprehension"),
+    exp.Format: refusing("format() with {}"),
+}

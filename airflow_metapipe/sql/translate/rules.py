@@ -1,0 +1,44 @@
+"""Applies rewriting rules to a tree, from its leaves up."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from sqlglot import exp
+
+from airflow_metapipe.diagnostics import JobError
+from airflow_metapipe.sql.patterns import enclosed, is_operand
+from airflow_metapipe.sql.translate.kinds import kind_of
+
+#: Gives the node to put in this one's place, or None to keep it.
+Rule = Callable[[Any], exp.Expr | None]
+#: By a node's class or, for a function that sqlglot doesn't know, by its name.
+Rules = Mapping[type | str, Rule]
+
+
+class Untranslatable(JobError):
+    def __init__(self, what: str, engine: str = "PostgreSQL", fix: str = "Write it in standard SQL.") -> None:
+        super().__init__(f"{engine} has no {what}, and it can't be translated. {fix}")
+
+
+def apply(rules: Rules, tree: exp.Expr, written_in: str) -> None:
+    for node in reversed(list(tree.walk())):
+        # Worked out first, while the node still says what the user wrote.
+        kind = kind_of(node, written_in)
+        rule = rules.get(node.name.lower() if isinstance(node, exp.Anonymous) else type(node))
+        if rule and (new := rule(node)) is not None:
+            new = enclosed(new) if is_operand(node) else new
+            new.meta["kind"] = kind
+            node.replace(new)
+
+
+def refusing(what: str, engine: str = "PostgreSQL") -> Rule:
+    def refuse(node: exp.Expr) -> None:
+        raise Untranslatable(what, engine)
+
+    return refuse
+
+
+def fixed_text(node: exp.Expr | None, what: str, engine: str = "PostgreSQL") -> str:
+    if node is None or not (node.is_string or isinstance(node, exp.Var)):
+        raise Untranslatable(f"match for {what} that is worked out", engine, "Write it as a fixed text.")
+    return node.name

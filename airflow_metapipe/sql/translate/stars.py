@@ -1,0 +1,122 @@
+"""Lists the columns behind a `*` and those of a UNION BY NAME."""
+
+from typing import NamedTuple
+
+from sqlglot import exp
+
+from airflow_metapipe.diagnostics import JobError, did_you_mean
+from airflow_metapipe.sql import build
+from airflow_metapipe.sql.translate.kinds import widest
+from airflow_metapipe.sql.translate.rules import Untranslatable
+
+_LIST_THEM = "List the columns, and name each one."
+
+
+class Field(NamedTuple):
+    name: str
+    kind: str | None
+
+
+Fields = list[Field] | None
+#: By alias, in the order of the FROM clause.
+Sources = dict[str, Fields]
+
+
+def reference(field: Field, table: str | None) -> exp.Column:
+    column = build.column(field.name, table)
+    column.meta["kind"] = field.kind
+    return column
+
+
+def expand_stars(select: exp.Select, sources: Sources, written_in: str, *, is_needed: bool) -> None:
+    selected: list[exp.Expr] = []
+    for item in select.selects:
+        star = item.this if isinstance(item, exp.Column) else item
+        if not isinstance(star, exp.Star):
+            selected.append(item)
+            continue
+        table = item.text("table").lower()
+        columns = _columns({table: sources.get(table)} if table else sources, None if table else select, written_in)
+        if columns is None and is_needed and any(star.args.values()):
+            raise Untranslatable("* with EXCLUDE, REPLACE or RENAME over such a source", fix=_LIST_THEM)
+        selected += [item] if columns is None else _modified(columns, star)
+    if select.find_ancestor(exp.CTE, exp.From, exp.Join):
+        selected = _distinctly_named(selected)
+    select.set("expressions", selected)
+
+
+def by_name(union: exp.SetOperation, above: Fields, below: Fields) -> Fields:
+    if above is None or below is None or not all(field.name for field in above + below):
+        raise Untranslatable("UNION BY NAME over such queries", fix=_LIST_THEM)
+    sides = [{field.name.lower(): field for field in side} for side in (above, below)]
+    merged = {
+        key: Field(field.name, widest(side[key].kind for side in sides if key in side))
+        for key, field in (sides[0] | sides[1]).items()
+    }
+    for part, side in zip(("this", "expression"), sides, strict=True):
+        if list(side) != list(merged):
+            values = [build.column(side[key].name) if key in side else exp.Null() for key in merged]
+            columns = [build.named(value, field.name) for value, field in zip(values, merged.values(), strict=True)]
+            alias = exp.TableAlias(this=exp.to_identifier("_side"))
+            union.set(part, exp.select(*columns).from_(exp.Subquery(this=union.args[part], alias=alias), copy=False))
+    union.set("by_name", None)
+    return list(merged.values())
+
+
+def _columns(sources: Sources, select: exp.Select | None, written_in: str) -> list[exp.Column] | None:
+    """A column that USING names comes once: first in PostgreSQL, and in its own place in DuckDB."""
+    joins = [None, *(select.args.get("joins", []) if select else [])]
+    if len(joins) != len(sources):
+        return None
+    columns: list[exp.Column] = []
+    for join, (table, fields) in zip(joins, sources.items(), strict=True):
+        if join and join.kind in ("SEMI", "ANTI"):
+            continue
+        if fields is None or not all(field.name for field in fields):
+            return None
+        shared = [name.name.lower() for name in join.args.get("using") or []] if join else []
+        if join and join.method == "NATURAL":
+            own = {field.name.lower() for field in fields}
+            shared = [column.name.lower() for column in columns if column.name.lower() in own]
+        for column in columns:
+            if column.name.lower() in shared:
+                column.set("table", None)
+        if written_in == "postgres" and shared:
+            places = {name: place for place, name in enumerate(shared)}
+            columns.sort(key=lambda column: places.get(column.name.lower(), len(places)))  # noqa: B023
+        columns += [reference(field, table) for field in fields if field.name.lower() not in shared]
+    return columns
+
+
+def _modified(columns: list[exp.Column], star: exp.Star) -> list[exp.Expr]:
+    if star.args.get("ilike"):
+        raise Untranslatable("* LIKE", fix=_LIST_THEM)
+    excluded = {(item.text("table").lower(), item.name.lower()) for item in star.args.get("except_") or []}
+    replaced = {item.alias.lower(): item.this for item in star.args.get("replace") or []}
+    renamed = {item.this.name.lower(): item.alias for item in star.args.get("rename") or []}
+    known = [column.name.lower() for column in columns]
+    for name in (*(name for _, name in excluded), *replaced):
+        if name not in known:
+            raise JobError(f'There is no column "{name}". {did_you_mean(name, known, "Check its spelling.")}')
+    result: list[exp.Expr] = []
+    for name, column in zip(known, columns, strict=True):
+        if not excluded & {("", name), (column.table, name)}:
+            value = replaced[name].copy() if name in replaced else column
+            is_changed = name in replaced or name in renamed
+            result.append(build.named(value, renamed.get(name, column.name)) if is_changed else column)
+    return result
+
+
+def _distinctly_named(selected: list[exp.Expr]) -> list[exp.Expr]:
+    """In a subquery, DuckDB calls a second `name` `name_1`."""
+    seen: set[str] = set()
+    result = []
+    for item in selected:
+        name = stem = item.alias_or_name if isinstance(item, exp.Alias | exp.Column) and not item.is_star else ""
+        number = 0
+        while name and name.lower() in seen:
+            number += 1
+            name = f"{stem}_{number}"
+        seen.add(name.lower())
+        result.append(build.named(item.unalias(), name) if number else item)
+    return result
