@@ -71,5 +71,9 @@ def _source(work: Work, trigger: Trigger, session: Session) -> tuple[exp.Select,
             hint = did_you_mean(name, present, f"Its columns are {', '.join(present)}.")
             raise JobError(f'{trigger.path}/settings.json: {settings.table} has no column "{name}". {hint}')
     if trigger.where:
-        source = source.where(exp.Paren(this=bind(trigger.where, session.dialect, work.context.values)))
+        source = source.where(
+            exp.Paren(
+                this=bind(trigger.where, session.dialect, work.context.values, describe=session.describe)
+            )
+        )
     return source, names

@@ -57,7 +57,7 @@ def view_query(work: Work, model: SqlModel, session: Session) -> exp.Expr:
 
 
 def _bound(model: SqlModel, session: Session, values: dict[str, object]) -> tuple[exp.Expr, list[Column]]:
-    query = bind(model.query, session.dialect, values)
+    query = bind(model.query, session.dialect, values, describe=session.describe)
     with located(model, session):
         query = as_in_duckdb(model.query, query, values, session)
         return query, session.describe(query)

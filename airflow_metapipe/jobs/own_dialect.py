@@ -24,7 +24,8 @@ def as_in_duckdb(sql: Sql, query: exp.Expr, values: dict[str, object], session: 
     for at, ((name, wanted), (_, present)) in enumerate(zip(there, here, strict=True)):
         value: exp.Expr = build.column(f"c{at}")
         # A sum of integers has 128 bits in DuckDB. Here it fails aloud beyond 64.
-        wanted = {"HUGEINT": "BIGINT", "TINYINT": "SMALLINT"}.get(wanted, wanted)
+        huge = "BIGINT" if sql.tree.find(exp.Sum, exp.CountIf) else "DECIMAL(38,0)"
+        wanted = {"HUGEINT": huge, "TINYINT": "SMALLINT"}.get(wanted, wanted)
         if wanted != present and wanted.startswith(_PLAIN):
             value = build.cast(value, wanted)
         selected.append(build.named(value, name))

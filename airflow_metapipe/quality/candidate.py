@@ -50,7 +50,7 @@ class Candidate:
         if any(column.db for column in sql.tree.find_all(exp.Column)):
             # The text can't run as it was written if it names a column as asset.table.column.
             sql = replace(sql, dialect="")
-        return bind(sql, self.session.dialect, self.values, {self.id: self.query})
+        return bind(sql, self.session.dialect, self.values, {self.id: self.query}, self.session.describe)
 
     def other(self, table: str) -> "Candidate":
         """Another table as it is published, or this one again."""

@@ -1,33 +1,45 @@
 """Makes a user's SQL ready for a warehouse: values bound, names resolved, dialect translated."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 from sqlglot import exp
 
-from airflow_metapipe.diagnostics import JobError
+from airflow_metapipe.diagnostics import JobError, TransientError
 from airflow_metapipe.sql import build
 from airflow_metapipe.sql.parse import Sql, named_tables, table_id
-from airflow_metapipe.sql.translate import adapt
+from airflow_metapipe.sql.translate import adapt, is_extended
+
+#: Gives a query's columns and their types, as a warehouse session's `describe` does.
+Describe = Callable[[exp.Expr], Sequence[tuple[str, str]]]
 
 
 def bind(
-    sql: Sql, dialect: str, values: Mapping[str, object], stand_ins: Mapping[str, exp.Expr] | None = None
+    sql: Sql,
+    dialect: str,
+    values: Mapping[str, object],
+    stand_ins: Mapping[str, exp.Expr] | None = None,
+    describe: Describe | None = None,
 ) -> exp.Expr:
-    """The SQL as a tree for `dialect`. `stand_ins` are queries to read in place of some tables."""
+    """The SQL as a tree for `dialect`. `stand_ins` are queries to read in place of some tables.
+
+    Translation needs `describe` to list the columns behind a `*` and to know their types.
+    """
     stand_ins = stand_ins or {}
     if runs_as_written(sql, dialect) and not any(table_id(table) in stand_ins for table in sql.tables):
         # Untouched text keeps every nicety of the engine's own syntax, and its line numbers in errors.
         return exp.Var(this=sql.text)
     tree = exp.Paren(this=sql.tree.copy())
-    try:
-        adapt(tree, sql.dialect, dialect)
-    except JobError as failure:
-        raise JobError(f"{sql.path}: {failure}") from None
     for placeholder in list(tree.find_all(exp.Placeholder)):
         if placeholder.name not in values:
             raise JobError(_missing_value(sql, placeholder.name))
         value = values[placeholder.name]
         placeholder.replace(value.copy() if isinstance(value, exp.Expr) else build.literal(value))
+    try:
+        adapt(tree, sql.dialect, dialect, _columns_of(sql, stand_ins, describe) if describe else None)
+    except TransientError:
+        raise
+    except JobError as failure:
+        raise JobError(f"{sql.path}: {failure}") from None
     for table in named_tables(tree):
         name = table_id(table)
         if name in stand_ins:
@@ -46,7 +58,23 @@ def bind(
 
 
 def runs_as_written(sql: Sql, dialect: str) -> bool:
-    return sql.dialect == dialect and not sql.values and all(_is_ready(table, sql) for table in sql.tables)
+    is_complete = not sql.values and all(_is_ready(table, sql) for table in sql.tables)
+    return sql.dialect == dialect and is_complete and not is_extended(sql.tree, dialect)
+
+
+def _columns_of(
+    sql: Sql, stand_ins: Mapping[str, exp.Expr], describe: Describe
+) -> Callable[[exp.Table], Sequence[tuple[str, str]]]:
+    known: dict[str, Sequence[tuple[str, str]]] = {}
+
+    def columns_of(table: exp.Table) -> Sequence[tuple[str, str]]:
+        if (name := table_id(table)) not in known:
+            real = table.copy() if _is_ready(table, sql) else build.table(name)
+            bare = exp.Table(**{part: real.args.get(part) for part in ("this", "db", "catalog")})
+            known[name] = describe(stand_ins.get(name) or build.select_all(bare))
+        return known[name]
+
+    return columns_of
 
 
 def _is_ready(table: exp.Table, sql: Sql) -> bool:

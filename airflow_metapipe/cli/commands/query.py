@@ -31,7 +31,7 @@ def main(args: Namespace) -> int:
             raise JobError(f"The SQL {first.message} (line {first.line}). {hint}") from None
         sql.external_tables = {table_id(table) for table in sql.tables if table_id(table).isascii()}
         with workspace.warehouse.reading(note) as session:
-            query = bind(sql, session.dialect, workspace.settings.vars)
+            query = bind(sql, session.dialect, workspace.settings.vars, describe=session.describe)
             columns = session.describe(query)
             printers = {"table": _print_table, "csv": _print_csv, "json": _print_json}
             printers["json" if args.json else args.format](

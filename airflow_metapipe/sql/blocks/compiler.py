@@ -18,7 +18,7 @@ Pointer = tuple[str | int, ...]
 #: Checks the value at a pointer against a model. It gives the instance, or raises `BrokenDefinition`.
 Validate = Callable[[Any, Any, Pointer], Any]
 
-MAX_BLOCKS = 500
+MAX_BLOCKS = 250
 _BUILDERS: dict[type, Callable[[Any, Step], exp.Expr]] = {
     ui.Input: tables.input_,
     ui.Output: tables.output,

@@ -27,7 +27,7 @@ SUMMARIES = {
     "count_distinct": "COUNT(DISTINCT :x)",
     "sum": "SUM(:x)",
     "average": "AVG(CAST(:x AS FLOAT8))",
-    "median": "PERCENTILE_CONT(0.5) WITHIN GROUP (ORDER BY CAST(:x AS FLOAT8))",
+    "median": "MEDIAN(CAST(:x AS FLOAT8))",
     "min": "MIN(:x)",
     "max": "MAX(:x)",
     "list": "STRING_AGG(CAST(:x AS TEXT), ', ' ORDER BY :x)",

@@ -53,7 +53,9 @@ def _in_layers(select: exp.Select) -> exp.Expr:
     """The rows first, then QUALIFY, DISTINCT, ORDER BY and LIMIT around them."""
     selected = list(_listed(select, "QUALIFY or such a DISTINCT ON"))
     values = [item.unalias() for item in selected]
-    names = [item.alias_or_name.lower() if isinstance(item, exp.Alias | exp.Column) else "" for item in selected]
+    names = [
+        item.alias_or_name.lower() if isinstance(item, exp.Alias | exp.Column) else "" for item in selected
+    ]
 
     def inner(key: exp.Expr) -> exp.Expr:
         if key.is_int:
@@ -65,7 +67,10 @@ def _in_layers(select: exp.Select) -> exp.Expr:
         return build.column(f"c{values.index(key)}")
 
     keys = list(map(inner, _distinct_on(select)))
-    around = {part: select.args.pop(part, None) for part in ("with_", "distinct", "order", "limit", "offset", "qualify")}
+    around = {
+        part: select.args.pop(part, None)
+        for part in ("with_", "distinct", "order", "limit", "offset", "qualify")
+    }
     order = around["order"]
     for key in order.expressions if order else ():
         key.set("this", inner(key.this))
@@ -83,7 +88,9 @@ def _in_layers(select: exp.Select) -> exp.Expr:
     columns: list[exp.Expr] = []
     for at, item in enumerate(selected):
         name = item.args["alias"] if isinstance(item, exp.Alias) else item.this if names[at] else None
-        columns.append(exp.Alias(this=build.column(f"c{at}"), alias=name.copy()) if name else build.column(f"c{at}"))
+        columns.append(
+            exp.Alias(this=build.column(f"c{at}"), alias=name.copy()) if name else build.column(f"c{at}")
+        )
     del around["qualify"]
     return exp.Select(expressions=columns, from_=exp.From(this=build.subquery(rows, "kept")), **around)
 

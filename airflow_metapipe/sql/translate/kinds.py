@@ -6,9 +6,21 @@ from functools import cache
 from sqlglot import exp
 
 WHOLE = ("integer", "bigint")
+MOMENTS = ("date", "timestamp", "timestamptz")
 FRACTIONAL = ("decimal", "float")
 # Where values of several kinds meet, the later kind wins.
-_WIDENING = ("text", "boolean", *WHOLE, *FRACTIONAL, "interval", "date", "timestamp", "timestamptz", "json", "list")
+_WIDENING = (
+    "text",
+    "boolean",
+    *WHOLE,
+    *FRACTIONAL,
+    "interval",
+    "date",
+    "timestamp",
+    "timestamptz",
+    "json",
+    "list",
+)
 _TYPES = {
     "integer": "TINYINT SMALLINT INT INTEGER UTINYINT USMALLINT",
     "bigint": "BIGINT HUGEINT INT128 UINT UINTEGER UBIGINT",
@@ -22,15 +34,21 @@ _TYPES = {
 }
 _KIND_OF_TYPE = {name: kind for kind, names in _TYPES.items() for name in names.split()}
 _FIXED: dict[str, tuple[type, ...]] = {
-    "boolean": (exp.Predicate, exp.Connector, exp.Not, exp.Boolean, exp.RegexpLike, exp.LogicalAnd, exp.LogicalOr),
+    "boolean": (
+        exp.Not, exp.Boolean, exp.RegexpLike, exp.LogicalAnd, exp.LogicalOr,
+    ),
     "integer": (exp.Length, exp.StrPosition, exp.ArraySize, exp.Ntile),
     "bigint": (
-        exp.Count, exp.CountIf, exp.RowNumber, exp.Rank, exp.DenseRank, exp.DateDiff, exp.Year, exp.Month, exp.Day,
+        exp.Count, exp.CountIf, exp.RowNumber, exp.Rank, exp.DenseRank, exp.DateDiff, exp.Year, exp.Month,
+        exp.Day,
     ),
-    "float": (exp.Sqrt, exp.Ln, exp.Log, exp.Exp, exp.Pow, exp.TimeToUnix, exp.PercentRank, exp.CumeDist, exp.Corr),
+    "float": (
+        exp.Sqrt, exp.Ln, exp.Log, exp.Exp, exp.Pow, exp.TimeToUnix, exp.PercentRank, exp.CumeDist, exp.Corr,
+    ),
     "text": (
-        exp.Concat, exp.ConcatWs, exp.Upper, exp.Lower, exp.Trim, exp.Substring, exp.Left, exp.Right, exp.TimeToStr,
-        exp.SplitPart, exp.Replace, exp.RegexpReplace, exp.RegexpExtract, exp.GroupConcat, exp.JSONExtractScalar,
+        exp.Concat, exp.ConcatWs, exp.Upper, exp.Lower, exp.Trim, exp.Substring, exp.Left, exp.Right,
+        exp.TimeToStr, exp.SplitPart, exp.Replace, exp.RegexpReplace, exp.RegexpExtract, exp.GroupConcat,
+        exp.JSONExtractScalar,
     ),
     "date": (exp.CurrentDate, exp.StrToDate, exp.LastDay, exp.DateFromParts),
     "timestamp": (exp.StrToTime, exp.TimestampTrunc),
@@ -39,9 +57,12 @@ _FIXED: dict[str, tuple[type, ...]] = {
     "json": (exp.JSONExtract,),
     "list": (exp.Array, exp.ArrayAgg, exp.Split, exp.StringToArray),
 }  # fmt: skip
+_KIND_OF_CLASS = {class_: kind for kind, classes in _FIXED.items() for class_ in classes}
+_TESTS = (exp.Predicate, exp.Connector)
 _AS_FIRST = (
     exp.Paren, exp.Alias, exp.Neg, exp.Abs, exp.Min, exp.Max, exp.Nullif, exp.Window, exp.Filter, exp.Order,
-    exp.Lag, exp.Lead, exp.FirstValue, exp.LastValue, exp.First, exp.Last, exp.AnyValue, exp.ArgMax, exp.ArgMin,
+    exp.Lag, exp.Lead, exp.FirstValue, exp.LastValue, exp.First, exp.Last, exp.AnyValue, exp.ArgMax,
+    exp.ArgMin,
 )  # fmt: skip
 _AS_WIDEST = (exp.Coalesce, exp.Greatest, exp.Least, exp.Distinct, exp.DPipe)
 _ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.IntDiv, exp.Mod)
@@ -71,24 +92,27 @@ def widest(kinds: Iterable[str | None]) -> str | None:
     return None if None in known else max(known, key=_WIDENING.index, default="null")
 
 
-@cache
-def _fixed(class_: type) -> str | None:
-    return next((kind for kind, classes in _FIXED.items() if issubclass(class_, classes)), None)
-
-
 def _worked_out(node: exp.Expr, dialect: str) -> str | None:
     def of(part: object) -> str | None:
         return kind_of(part, dialect) if isinstance(part, exp.Expr) else "null"
 
     is_postgres = dialect == "postgres"
-    if fixed := _fixed(type(node)):
+    if isinstance(node, exp.UnixToTime) and of(node.this) in MOMENTS:
+        return "bigint"
+    if fixed := _KIND_OF_CLASS.get(type(node), "boolean" if isinstance(node, _TESTS) else None):
         return fixed
     if isinstance(node, exp.Null):
         return "null"
     if isinstance(node, exp.Literal):
         if node.is_string:
             return "text"
-        return "integer" if node.is_int else "float" if "e" in node.name.lower() and not is_postgres else "decimal"
+        return (
+            "integer"
+            if node.is_int
+            else "float"
+            if "e" in node.name.lower() and not is_postgres
+            else "decimal"
+        )
     if isinstance(node, exp.Cast):
         return kind_of_type(node.to.this.name)
     if isinstance(node, exp.Extract):
@@ -102,13 +126,17 @@ def _worked_out(node: exp.Expr, dialect: str) -> str | None:
         if of(node.this) in (*WHOLE, "decimal"):
             return "decimal" if is_postgres else "float"
         return of(node.this)
-    if isinstance(node, exp.Median | exp.PercentileCont):
+    if isinstance(node, exp.WithinGroup) and isinstance(node.this, exp.PercentileCont):
+        return "float"
+    if isinstance(node, exp.Median | exp.PercentileCont) and not isinstance(node.parent, exp.WithinGroup):
         return "float" if of(node.this) in WHOLE else of(node.this)
     if isinstance(node, exp.Round | exp.Floor | exp.Ceil):
         stays_whole = isinstance(node, exp.Round) and not is_postgres
         return "float" if of(node.this) in WHOLE and not stays_whole else of(node.this)
     if isinstance(node, exp.Case):
-        return widest([*(of(branch.args["true"]) for branch in node.args["ifs"]), of(node.args.get("default"))])
+        return widest(
+            [*(of(branch.args["true"]) for branch in node.args["ifs"]), of(node.args.get("default"))]
+        )
     if isinstance(node, exp.If):
         return widest([of(node.args["true"]), of(node.args.get("false"))])
     if isinstance(node, _ARITHMETIC):
@@ -122,7 +150,7 @@ def _of_arithmetic(node: exp.Expr, left: str | None, right: str | None, is_postg
     both = (left, right)
     if isinstance(node, exp.Div) and not is_postgres:
         return "interval" if left == "interval" else "float"
-    if isinstance(node, exp.Sub) and right in ("date", "timestamp", "timestamptz"):
+    if isinstance(node, exp.Sub) and right in MOMENTS:
         return "integer" if both == ("date", "date") else left and "interval"
     if "date" in both and "interval" in both:
         return "timestamp"

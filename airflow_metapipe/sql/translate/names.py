@@ -16,7 +16,7 @@ _QUERIES = (exp.Select, exp.SetOperation)
 
 
 class Resolver:
-    """Marks each column with its kind. Fields that can't be known are None, and leave their query as it is."""
+    """Marks each column with its kind. Where fields can't be known, they are None and nothing changes."""
 
     def __init__(self, written_in: str, dialect: str, columns_of: ColumnsOf | None) -> None:
         self.written_in, self.columns_of = written_in, columns_of
@@ -81,12 +81,16 @@ class Resolver:
         if isinstance(source, exp.Values):
             columns = zip(*(row.expressions for row in source.expressions), strict=False)
             kinds = [widest(kind_of(value, self.written_in) for value in column) for column in columns]
-            fields = [Field(f"col{at}" if self.from_duckdb else f"column{at + 1}", k) for at, k in enumerate(kinds)]
+            fields = [
+                Field(f"col{at}" if self.from_duckdb else f"column{at + 1}", k) for at, k in enumerate(kinds)
+            ]
         elif isinstance(source.this, exp.GenerateSeries):
             own = "range" if source.this.args.get("is_end_exclusive") else "generate_series"
             kind = "integer" if kind_of(source.this.args["end"], self.written_in) == "integer" else None
             fields = [Field(own if self.from_duckdb else source.alias or own, kind)]
-        elif isinstance(source, exp.Unnest) and len(source.expressions) == 1 and not source.args.get("offset"):
+        elif (
+            isinstance(source, exp.Unnest) and len(source.expressions) == 1 and not source.args.get("offset")
+        ):
             fields = [Field("unnest" if self.from_duckdb else source.alias or "unnest", None)]
         else:
             return None
@@ -114,7 +118,11 @@ class Resolver:
         name = column.name.lower()
         table = self._folded(column.args["table"]) if column.table else None
         alias = None if table else aliases.get(name)
-        if alias and isinstance(column.parent, exp.Ordered) and isinstance(_grandparent(column, 3), exp.Select):
+        if (
+            alias
+            and isinstance(column.parent, exp.Ordered)
+            and isinstance(_grandparent(column, 3), exp.Select)
+        ):
             column.set("this", alias.args["alias"].copy())
             return
         for sources in scopes:
@@ -177,7 +185,9 @@ def _sort_by_each(key: exp.Ordered, table: str, fields: list[Field]) -> None:
     for field in fields:
         value: exp.Expr = reference(field, table)
         if field.kind in ("text", "json"):
-            value = exp.Collate(this=build.cast(value, "TEXT"), expression=exp.to_identifier("C", quoted=True))
+            value = exp.Collate(
+                this=build.cast(value, "TEXT"), expression=exp.to_identifier("C", quoted=True)
+            )
         keys.append(exp.Ordered(**{**key.args, "this": value}))
     order.set("expressions", [new for old in order.expressions for new in (keys if old is key else [old])])
 
@@ -188,7 +198,11 @@ def _name_as_postgres_does(select: exp.Select) -> None:
             inner = selected
             while isinstance(inner, exp.Cast | exp.Paren | exp.Window | exp.Filter | exp.WithinGroup):
                 inner = inner.this
-            name = _name(inner) if isinstance(inner, exp.Column) else inner.sql("postgres").partition("(")[0].lower()
+            name = (
+                _name(inner)
+                if isinstance(inner, exp.Column)
+                else inner.sql("postgres").partition("(")[0].lower()
+            )
             if isinstance(inner, exp.Column | exp.Func) and name.isidentifier():
                 selected.replace(build.named(selected.copy(), name))
 
@@ -208,4 +222,6 @@ def _renamed(fields: Fields, source: exp.Expr) -> Fields:
     names = [_spelling(name) for name in source.args["alias"].columns] if source.alias else []
     if fields is None or not names:
         return fields
-    return [Field(name, field.kind) for name, field in zip(names, fields, strict=False)] + fields[len(names) :]
+    return [Field(name, field.kind) for name, field in zip(names, fields, strict=False)] + fields[
+        len(names) :
+    ]

@@ -4,10 +4,16 @@ from sqlglot import exp
 
 from airflow_metapipe.sql.patterns import fill
 from airflow_metapipe.sql.time_formats import CALENDAR_STEPS, SECONDS, UnknownCode, to_char_format
-from airflow_metapipe.sql.translate.kinds import kind
-from airflow_metapipe.sql.translate.rules import Rule, Rules, Untranslatable, fixed_text
+from airflow_metapipe.sql.translate.kinds import MOMENTS, kind
+from airflow_metapipe.sql.translate.rules import Rule, Rules, Untranslatable, fixed_text, refusing
 
-_UNITS = {"dayofweek": "dow", "weekday": "dow", "dayofweekiso": "isodow", "dayofyear": "doy", "dayofmonth": "day"}
+_UNITS = {
+    "dayofweek": "dow",
+    "weekday": "dow",
+    "dayofweekiso": "isodow",
+    "dayofyear": "doy",
+    "dayofmonth": "day",
+}
 _UNITS |= {"weekofyear": "week"}
 _PARTS = {"year", "quarter", "month", "week", "day", "dow", "isodow", "doy", "isoyear", "decade", "century"}
 _PARTS |= {"hour", "minute", "second", "millisecond", "microsecond"}
@@ -71,7 +77,18 @@ def _formatted(node: exp.TimeToStr) -> exp.Expr:
 def _parsed(node: exp.StrToTime) -> exp.Expr:
     if node.args.get("safe"):
         raise Untranslatable("try_strptime")
-    return fill("CAST(@to_timestamp(:x, :format) AS TIMESTAMP)", x=node.this, format=_format(node.args["format"]))
+    return fill(
+        "CAST(@to_timestamp(:x, :format) AS TIMESTAMP)", x=node.this, format=_format(node.args["format"])
+    )
+
+
+def _epoch_ms(node: exp.UnixToTime) -> exp.Expr | None:
+    """It goes both ways: from a moment to a number, and from a number to a timestamp in UTC."""
+    if node.args.get("scale") != exp.UnixToTime.MILLIS:
+        return None
+    if kind(node.this) in MOMENTS:
+        return fill("CAST(@round(EXTRACT(EPOCH FROM :x) * 1000) AS BIGINT)", x=node.this)
+    return fill("CAST('epoch' AS TIMESTAMP) + :x * CAST('1 millisecond' AS INTERVAL)", x=node.this)
 
 
 def _interval(node: exp.Interval) -> exp.Expr | None:
@@ -79,11 +96,6 @@ def _interval(node: exp.Interval) -> exp.Expr | None:
         return None
     one = "3 month" if _unit(node.unit) == "quarter" else f"1 {_unit(node.unit)}"
     return fill("CAST(:n AS FLOAT8) * CAST(:one AS INTERVAL)", n=node.this, one=one)
-
-
-def _date_plus_days(node: exp.Add | exp.Sub) -> None:
-    if kind(node.this) == "date" and kind(node.expression) == "bigint":
-        node.set("expression", fill("CAST(:n AS INT)", n=node.expression))
 
 
 def _series(node: exp.GenerateSeries) -> exp.Expr | None:
@@ -103,7 +115,9 @@ def _series(node: exp.GenerateSeries) -> exp.Expr | None:
 RULES: Rules = {
     **{function: _part_function(unit) for function, unit in _PART_FUNCTIONS.items()},
     exp.Extract: lambda node: _part(_unit(node.this), node.expression),
-    **dict.fromkeys(("date_part", "datepart"), lambda node: _part(_unit(node.expressions[0]), node.expressions[1])),
+    **dict.fromkeys(
+        ("date_part", "datepart"), lambda node: _part(_unit(node.expressions[0]), node.expressions[1])
+    ),
     **dict.fromkeys((exp.TimestampTrunc, exp.DateTrunc), _truncated),
     exp.DateDiff: _difference,
     exp.TimeToStr: _formatted,
@@ -114,6 +128,7 @@ RULES: Rules = {
     exp.DateAdd: lambda node: fill(":x + :by", x=node.this, by=node.expression),
     exp.DateFromParts: lambda node: fill("@make_date(:year::INT, :month::INT, :day::INT)", **node.args),
     exp.Interval: _interval,
-    **dict.fromkeys((exp.Add, exp.Sub), _date_plus_days),
+    exp.UnixToTime: _epoch_ms,
+    exp.DateBin: refusing("time_bucket"),
     exp.GenerateSeries: _series,
 }

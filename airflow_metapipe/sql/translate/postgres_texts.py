@@ -7,14 +7,21 @@ from airflow_metapipe.sql.translate.kinds import kind
 from airflow_metapipe.sql.translate.regexes import for_postgres
 from airflow_metapipe.sql.translate.rules import Rules, Untranslatable, fixed_text, refusing
 
-_COUNTS = {exp.Left: "expression", exp.Right: "expression", exp.SplitPart: "part_index", exp.Repeat: "times"}
+_COUNTS: dict[type, str] = {
+    exp.Left: "expression",
+    exp.Right: "expression",
+    exp.SplitPart: "part_index",
+    exp.Repeat: "times",
+}
 
 
 def as_text(value: exp.Expr) -> exp.Expr:
     if kind(value) == "float":
         return fill(r"@regexp_replace(CAST(:x AS TEXT), '^(-?\d+)$', '\1.0')", x=value)
-    if kind(value) == "list":
-        raise Untranslatable("match for a list as text", fix="Use array_to_string.")
+    if kind(value) in ("list", "interval"):
+        raise Untranslatable(
+            f"match for DuckDB's {kind(value)} as text", fix="Build the text from its parts."
+        )
     return value if kind(value) == "text" else fill("CAST(:x AS TEXT)", x=value)
 
 
@@ -61,7 +68,11 @@ def _flags(node: exp.Expr, part: str) -> str:
 def _matches(node: exp.Expr) -> exp.Expr:
     is_whole = isinstance(node, exp.RegexpFullMatch)
     flags = _flags(node, "options" if is_whole else "flag")
-    return fill(":x ~ :pattern", x=node.this, pattern=for_postgres(node.expression, flags, "^(?:{})$" if is_whole else "{}"))
+    return fill(
+        ":x ~ :pattern",
+        x=node.this,
+        pattern=for_postgres(node.expression, flags, "^(?:{})$" if is_whole else "{}"),
+    )
 
 
 def _extracted(node: exp.RegexpExtract) -> exp.Expr:
@@ -71,7 +82,11 @@ def _extracted(node: exp.RegexpExtract) -> exp.Expr:
         raise Untranslatable("regexp_extract with such a group", fix="Give the group's number.")
     pattern = for_postgres(node.expression, _flags(node, "parameters"), "({})")
     found = exp.Paren(this=fill("@regexp_match(:x, :pattern)", x=node.this, pattern=pattern))
-    return fill("COALESCE(:found, LEFT(:x, 0))", found=_item(found, exp.Literal.number(group.to_py() + 1)), x=node.this)
+    return fill(
+        "COALESCE(:found, LEFT(:x, 0))",
+        found=_item(found, exp.Literal.number(int(group.to_py()) + 1)),
+        x=node.this,
+    )
 
 
 def _replaced(node: exp.RegexpReplace) -> exp.Expr:
@@ -98,8 +113,8 @@ def _bracket(node: exp.Bracket) -> exp.Expr | None:
             raise Untranslatable("slice that counts from the end")
         return None
     # sqlglot counts a fixed place from 0, and leaves any other as it was written.
-    place = exp.Literal.number(place.to_py() + 1) if place.is_int else place
-    if not (place.is_int and place.to_py() >= 0):
+    place = exp.Literal.number(int(place.to_py()) + 1) if place.is_int else place
+    if not (place.is_int and int(place.to_py()) >= 0):
         place = fill("CASE WHEN :n < 0 THEN @cardinality(:x) + :n + 1 ELSE :n END", n=place, x=node.this)
     return _item(node.this, place)
 
@@ -115,15 +130,24 @@ def _contains(node: exp.Expr) -> exp.Expr:
     return fill(":part = ANY(@array_remove(:x, NULL))", x=node.this, part=node.expression)
 
 
+def _in(node: exp.In) -> exp.Expr | None:
+    whole = node.args.get("field")
+    return _contains(exp.Contains(this=whole.copy(), expression=node.this.copy())) if whole else None
+
+
 def _split(node: exp.Expr) -> exp.Expr:
-    pattern = "CASE WHEN :x = '' THEN ARRAY[''] WHEN :by IS NOT NULL THEN @string_to_array(:x, NULLIF(:by, '')) END"
+    parts = "WHEN :by IS NOT NULL THEN @string_to_array(:x, NULLIF(:by, ''))"
+    pattern = f"CASE WHEN :x = '' AND :by <> '' THEN ARRAY[''] {parts} END"
     return fill(pattern, x=node.this, by=node.expression)
 
 
 def _from_json(node: exp.Expr) -> exp.Expr:
     path = node.expression
     steps = path.expressions[1:] if isinstance(path, exp.JSONPath) else [path]
-    if not all(isinstance(step, exp.JSONPathKey | exp.JSONPathSubscript) and isinstance(step.this, str | int) for step in steps):
+    if not all(
+        isinstance(step, exp.JSONPathKey | exp.JSONPathSubscript) and isinstance(step.this, str | int)
+        for step in steps
+    ):
         raise Untranslatable("match for this JSON path", fix="Use a fixed path of keys and numbers.")
     function = "json_extract_path_text" if isinstance(node, exp.JSONExtractScalar) else "json_extract_path"
     keys = [exp.Literal.string(str(step.this)) for step in steps]
@@ -143,6 +167,7 @@ RULES: Rules = {
     exp.RegexpExtract: _extracted,
     exp.RegexpReplace: _replaced,
     exp.Bracket: _bracket,
+    exp.In: _in,
     exp.EndsWith: lambda node: fill("RIGHT(:x, LENGTH(:end)) = :end", x=node.this, end=node.expression),
     exp.Struct: refusing("struct"),
     exp.Lambda: refusing("lambda"),

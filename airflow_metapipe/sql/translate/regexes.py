@@ -5,8 +5,23 @@ import re
 from sqlglot import exp
 
 _PIECE = re.compile(r"\\.|\[\^?\]?(?:\[:\w+:\]|\\.|[^\]\\])*\]|\.", re.DOTALL)
-_FOR_POSTGRES = {r"\b": r"\y", r"\B": r"\Y", r"\z": r"\Z", ".": r"[^\n]"}
-_FOR_DUCKDB = {r"\y": r"\b", r"\Y": r"\B", r"\Z": r"\z", r"\b": r"\x08", ".": "(?s:.)"}
+_FOR_POSTGRES = {
+    r"\b": r"\y",
+    r"\B": r"\Y",
+    r"\z": r"\Z",
+    ".": r"[^\n]",
+    r"\w": "[0-9A-Za-z_]",
+    r"\W": "[^0-9A-Za-z_]",
+}
+_FOR_DUCKDB = {
+    r"\y": r"\b",
+    r"\Y": r"\B",
+    r"\Z": r"\z",
+    r"\b": r"\x08",
+    ".": "(?s:.)",
+    r"\w": r"[\pL\pN_]",
+    r"\W": r"[^\pL\pN_]",
+}
 
 
 def for_postgres(pattern: exp.Expr, flags: str = "", around: str = "{}") -> exp.Expr:
@@ -14,7 +29,9 @@ def for_postgres(pattern: exp.Expr, flags: str = "", around: str = "{}") -> exp.
     before, after = around.split("{}")
     if not pattern.is_string:
         parts = [exp.Literal.string(before), pattern.copy(), exp.Literal.string(after)]
-        return exp.Paren(this=exp.DPipe(this=exp.DPipe(this=parts[0], expression=parts[1]), expression=parts[2]))
+        return exp.Paren(
+            this=exp.DPipe(this=exp.DPipe(this=parts[0], expression=parts[1]), expression=parts[2])
+        )
     # PostgreSQL takes options only at the very start.
     options = re.match(r"(\(\?[is]+\))?", pattern.name)[0]  # type: ignore[index]
     changes = _FOR_POSTGRES | ({".": "."} if "s" in flags + options else {})
@@ -31,4 +48,9 @@ def has_group(pattern: str) -> bool:
 
 
 def _changed(pattern: str, changes: dict[str, str]) -> str:
-    return _PIECE.sub(lambda piece: changes.get(piece[0], piece[0]), pattern)
+    def change(piece: re.Match[str]) -> str:
+        if piece[0].startswith("["):
+            return re.sub(r"\\.", lambda it: changes[r"\w"][1:-1] if it[0] == r"\w" else it[0], piece[0])
+        return changes.get(piece[0], piece[0])
+
+    return _PIECE.sub(change, pattern)

@@ -36,7 +36,9 @@ def expand_stars(select: exp.Select, sources: Sources, written_in: str, *, is_ne
             selected.append(item)
             continue
         table = item.text("table").lower()
-        columns = _columns({table: sources.get(table)} if table else sources, None if table else select, written_in)
+        columns = _columns(
+            {table: sources.get(table)} if table else sources, None if table else select, written_in
+        )
         if columns is None and is_needed and any(star.args.values()):
             raise Untranslatable("* with EXCLUDE, REPLACE or RENAME over such a source", fix=_LIST_THEM)
         selected += [item] if columns is None else _modified(columns, star)
@@ -56,9 +58,13 @@ def by_name(union: exp.SetOperation, above: Fields, below: Fields) -> Fields:
     for part, side in zip(("this", "expression"), sides, strict=True):
         if list(side) != list(merged):
             values = [build.column(side[key].name) if key in side else exp.Null() for key in merged]
-            columns = [build.named(value, field.name) for value, field in zip(values, merged.values(), strict=True)]
+            columns = [
+                build.named(value, field.name) for value, field in zip(values, merged.values(), strict=True)
+            ]
             alias = exp.TableAlias(this=exp.to_identifier("_side"))
-            union.set(part, exp.select(*columns).from_(exp.Subquery(this=union.args[part], alias=alias), copy=False))
+            union.set(
+                part, exp.select(*columns).from_(exp.Subquery(this=union.args[part], alias=alias), copy=False)
+            )
     union.set("by_name", None)
     return list(merged.values())
 
@@ -83,7 +89,7 @@ def _columns(sources: Sources, select: exp.Select | None, written_in: str) -> li
                 column.set("table", None)
         if written_in == "postgres" and shared:
             places = {name: place for place, name in enumerate(shared)}
-            columns.sort(key=lambda column: places.get(column.name.lower(), len(places)))  # noqa: B023
+            columns.sort(key=lambda column: places.get(column.name.lower(), len(places)))
         columns += [reference(field, table) for field in fields if field.name.lower() not in shared]
     return columns
 
@@ -112,7 +118,9 @@ def _distinctly_named(selected: list[exp.Expr]) -> list[exp.Expr]:
     seen: set[str] = set()
     result = []
     for item in selected:
-        name = stem = item.alias_or_name if isinstance(item, exp.Alias | exp.Column) and not item.is_star else ""
+        name = stem = (
+            item.alias_or_name if isinstance(item, exp.Alias | exp.Column) and not item.is_star else ""
+        )
         number = 0
         while name and name.lower() in seen:
             number += 1

@@ -25,13 +25,26 @@ def _divided(node: exp.Div) -> exp.Expr:
 
 
 def _rounded(node: exp.Round) -> exp.Expr | None:
-    return fill("@round_even(:x, 0)", x=node.this) if kind(node.this) == "float" and not node.args.get("decimals") else None
+    return (
+        fill("@round_even(:x, 0)", x=node.this)
+        if kind(node.this) == "float" and not node.args.get("decimals")
+        else None
+    )
+
+
+def _percentile(node: exp.WithinGroup) -> None:
+    """DuckDB's would have no more places than the decimals that it is of."""
+    key = node.expression.expressions[0]
+    if isinstance(node.this, exp.PercentileCont) and kind(key.this) == "decimal":
+        key.set("this", build.cast(key.this, "DOUBLE"))
 
 
 def _as_text(value: exp.Expr) -> exp.Expr:
     text = build.cast(value, "TEXT")
-    if kind(value) == "list":
-        raise Untranslatable("match for an array as text", _ENGINE, "Use array_to_string.")
+    if kind(value) in ("list", "interval"):
+        raise Untranslatable(
+            f"match for PostgreSQL's {kind(value)} as text", _ENGINE, "Build it from its parts."
+        )
     return fill(r"@regexp_replace(:x, '\.0$', '')", x=text) if kind(value) == "float" else text
 
 
@@ -96,7 +109,7 @@ def _substring(node: exp.Substring) -> exp.Expr | None:
         group = int(has_group(fixed_text(start, "a pattern", _ENGINE)))
         found = "CASE WHEN @regexp_matches(:x, :pattern) THEN @regexp_extract(:x, :pattern, :group) END"
         return fill(found, x=node.this, pattern=for_duckdb(start), group=group)
-    if start.is_int and start.to_py() > 0:
+    if start.is_int and int(start.to_py()) > 0:
         return None
     # A place before the first character counts from the end in DuckDB.
     rest = fill("@substr(:x, CASE WHEN :n < 1 THEN 1 ELSE :n END)", x=node.this, n=start)
@@ -120,7 +133,11 @@ def _with_regex(node: exp.Expr) -> None:
 def _at_path(node: exp.Expr) -> exp.Expr:
     keys = fixed_text(node.expression, "a JSON path", _ENGINE).strip("{}").split(",")
     pointer = "".join("/" + key.strip(' "').replace("~", "~0").replace("/", "~1") for key in keys)
-    call = "@json_extract_string(:x, :at)" if isinstance(node, exp.JSONBExtractScalar) else "@json_extract(:x, :at)"
+    call = (
+        "@json_extract_string(:x, :at)"
+        if isinstance(node, exp.JSONBExtractScalar)
+        else "@json_extract(:x, :at)"
+    )
     return fill(call, x=node.this, at=pointer)
 
 
@@ -136,6 +153,7 @@ RULES: Rules = {
     exp.Div: _divided,
     exp.Round: _rounded,
     exp.Cast: _cast,
+    exp.WithinGroup: _percentile,
     exp.Extract: _extract,
     exp.TimestampTrunc: _truncated,
     exp.TimeToStr: _formatted,

@@ -8,6 +8,7 @@ from airflow_metapipe.sql.translate import postgres_dates, postgres_texts
 from airflow_metapipe.sql.translate.kinds import FRACTIONAL, STATISTICS, WHOLE, kind, kind_of_type
 from airflow_metapipe.sql.translate.rules import Rules, Untranslatable, refusing
 
+_QUANTILES = (exp.Median, exp.PercentileCont)
 _PICKS = (exp.ArgMax, exp.ArgMin, exp.First, exp.Last, exp.AnyValue)
 
 
@@ -34,10 +35,12 @@ def _rounded(node: exp.Round) -> exp.Expr:
     places = node.args.get("decimals") or exp.Literal.number(0)
     if kind(node.this) != "float":
         return fill("@round(CAST(:x AS NUMERIC), CAST(:n AS INT))", x=node.this, n=places)
-    scale = fill("@power(CAST(10 AS FLOAT8), :n)", n=places)
-    scaled = fill(":x * :scale", x=node.this, scale=scale)
-    # Through text, since a direct cast keeps only 15 digits.
-    return fill("CAST(@round(CAST(CAST(:x AS TEXT) AS NUMERIC)) AS FLOAT8) / :scale", x=scaled, scale=scale)
+    # A cast would keep only 15 digits, and the later ones tell on which side of a half it is.
+    exact = fill("CAST(@to_char(:x, :digits) AS NUMERIC)", x=node.this, digits=f"9.{'9' * 24}EEEE")
+    pattern = (
+        "CASE WHEN ABS(:x) < 'Infinity' THEN CAST(@round(:exact, CAST(:n AS INT)) AS FLOAT8) ELSE :x END"
+    )
+    return fill(pattern, x=node.this, exact=exact, n=places)
 
 
 def _logarithm(node: exp.Log) -> exp.Expr | None:
@@ -57,7 +60,9 @@ def _cast(node: exp.Cast) -> exp.Expr | None:
         return build.cast(postgres_texts.as_text(node.this), "TEXT")
     if node.to.is_type("int128"):
         node.set("to", exp.DataType.build("DECIMAL(38,0)"))
-    if source == "boolean" and target in (*WHOLE, *FRACTIONAL):
+    if source == "json" and target != "json":
+        node.set("this", fill("@json_extract_path_text(:x, VARIADIC CAST('{}' AS TEXT[]))", x=node.this))
+    elif source == "boolean" and target in (*WHOLE, *FRACTIONAL):
         node.set("this", build.cast(node.this, "INT"))
     elif target == "boolean" and source in (*WHOLE, *FRACTIONAL):
         return fill(":x <> 0", x=node.this)
@@ -84,14 +89,21 @@ def _aggregate(node: exp.Expr) -> exp.Expr | None:
         call = call.this
     if isinstance(call, STATISTICS) and kind(node) == "float":
         return build.cast(whole, "DOUBLE")
+    if isinstance(call, _QUANTILES) and kind(node) == "decimal":
+        # DuckDB's has no more places than the values have.
+        return fill("@trunc(CAST(:whole AS NUMERIC), MAX(@scale(:x)))", whole=whole, x=call.this)
     if not isinstance(call, _PICKS):
         return None
     if isinstance(node, exp.Window) or call.args.get("count"):
         raise Untranslatable(f"{call.sql_name().lower()} with OVER or a count")
-    value, keys = (call.this.this, call.this.expressions) if isinstance(call.this, exp.Order) else (call.this, [])
+    value, keys = (
+        (call.this.this, call.this.expressions) if isinstance(call.this, exp.Order) else (call.this, [])
+    )
     counted: list[exp.Expr] = [node.expression.this] if isinstance(node, exp.Filter) else []
     if isinstance(call, exp.ArgMax | exp.ArgMin):
-        keys = [exp.Ordered(this=call.expression.copy(), desc=isinstance(call, exp.ArgMax), nulls_first=False)]
+        keys = [
+            exp.Ordered(this=call.expression.copy(), desc=isinstance(call, exp.ArgMax), nulls_first=False)
+        ]
         counted.append(fill(":x IS NOT NULL", x=call.expression))
     if not keys and not isinstance(call, exp.AnyValue):
         raise Untranslatable(f"{call.key}() without an order", fix=f"Write {call.key}(x ORDER BY y).")
@@ -122,12 +134,13 @@ RULES: Rules = {
     **postgres_texts.RULES,
     **dict.fromkeys((exp.Div, exp.IntDiv), _divided),
     **dict.fromkeys((exp.Pow, exp.Sqrt, exp.Ln, exp.Exp), _of_floats),
-    **dict.fromkeys((exp.Filter, exp.Window, *STATISTICS, *_PICKS), _aggregate),
+    **dict.fromkeys((exp.Filter, exp.Window, *STATISTICS, *_QUANTILES, *_PICKS), _aggregate),
     exp.Mod: _remainder,
     exp.Round: _rounded,
     exp.Log: _logarithm,
     exp.Cast: _cast,
     exp.Sum: _sum,
+    exp.Count: lambda node: None if node.this else build.count(),
     exp.GroupConcat: _string_agg,
     exp.IgnoreNulls: _ignore_nulls,
     exp.Mode: _mode,
