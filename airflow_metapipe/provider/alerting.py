@@ -4,7 +4,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from airflow.sdk.exceptions import AirflowFailException
+from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
 from airflow_metapipe.jobs.notifying import notify
 from airflow_metapipe.jobs.run import Run
@@ -12,7 +12,7 @@ from airflow_metapipe.jobs.staleness import alert_stale_nodes
 from airflow_metapipe.jobs.workspace import Workspace
 from airflow_metapipe.project.load import load_project
 from airflow_metapipe.provider.operators import JobOperator
-from airflow_metapipe.provider.run_state import log_url
+from airflow_metapipe.provider.run_state import JOB_KEY, log_url, task_states
 
 if TYPE_CHECKING:
     from airflow.sdk import BaseOperator, Context
@@ -24,12 +24,18 @@ def check_staleness(operator: "BaseOperator", repo: Path) -> None:
             raise AirflowFailException("A channel is down. The next check tries it again.")
 
 
-def alert_if_killed(context: "Context") -> None:
-    """A killed process sends no alert, so Airflow's DAG processor does, when it calls this for the task."""
-    operator, run = context["task"], context["dag_run"]
-    if isinstance(operator, JobOperator) and operator.planned and operator.job is None:
-        job = Run(run.run_id, run.run_after, None, run.dag_id).new_job(operator.node, operator.mode)
-        job.end_as_interrupted()
-        with Workspace(Path(operator.repo)) as workspace:
-            report = partial(operator.log.info, "%s")
-            notify(workspace, job, operator.planned[0].alerts, report, log_url(context, operator.task_id))
+def alert_for_killed(operator: "BaseOperator", context: "Context") -> None:
+    states, run = task_states(context, operator.upstream_task_ids), context["dag_run"]
+    failed = [task_id for task_id, state in states.items() if state == "failed"]
+    if not (silent := [task_id for task_id in failed if not context["ti"].xcom_pull(task_id, key=JOB_KEY)]):
+        raise AirflowSkipException("No job was killed.")
+    for task in map(operator.dag.get_task, silent):
+        assert isinstance(task, JobOperator) and task.planned
+        with Workspace(Path(task.repo)) as workspace:
+            last = workspace.warehouse.last_jobs().get(task.node)
+            # A task that is marked as failed can leave no XCom, but does send its own alert.
+            if not (last and last.run_id == run.run_id and last.status == "canceled"):
+                job = Run(run.run_id, run.run_after, None, run.dag_id).new_job(task.node, task.mode)
+                job.end_as_interrupted()
+                report = partial(operator.log.info, "%s")
+                notify(workspace, job, task.planned[0].alerts, report, log_url(context, task.task_id))

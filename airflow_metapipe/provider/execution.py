@@ -1,6 +1,7 @@
 """A job as an Airflow task."""
 
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack
 from contextvars import copy_context
 from functools import partial
 from pathlib import Path
@@ -33,24 +34,26 @@ def execute_job(operator: JobOperator, context: "Context") -> None:
     asked: dict[str, Any] = context["dag_run"].conf or {}
     task = replace(task, mode="full" if asked.get("full_refresh") is True else operator.mode)
     run = _run(context, timing, Path(operator.repo), asked)
-    try:
-        with Workspace(find_root(operator.repo), operator.warehouse) as workspace:
+    with ExitStack() as held:
+        workspace = None
+        try:
+            workspace = held.enter_context(Workspace(find_root(operator.repo), operator.warehouse))
             _require_one_machine(operator, workspace)
             job = _job(operator, context, workspace, run, task, Deadline(timing, context))
-            if task.alerts and not job.is_retried:
-                from airflow_metapipe.jobs.notifying import notify
+        except MetapipeError as failure:
+            job = run.new_job(task.id, task.mode)
+            job.step = "materialize"
+            job.end("invalid", str(failure))
+        if workspace and task.alerts and not job.is_retried:
+            from airflow_metapipe.jobs.notifying import notify
 
-                notify(
-                    workspace,
-                    job,
-                    task.alerts,
-                    partial(operator.log.info, "%s"),
-                    log_url(context, operator.task_id),
-                )
-    except MetapipeError as failure:
-        job = run.new_job(task.id, task.mode)
-        job.step = "materialize"
-        job.end("invalid", str(failure))
+            notify(
+                workspace,
+                job,
+                task.alerts,
+                partial(operator.log.info, "%s"),
+                log_url(context, operator.task_id),
+            )
     operator.job = job
     for line in account_of(job):
         (operator.log.error if job.error and line.startswith(job.node) else operator.log.info)("%s", line)

@@ -23,6 +23,7 @@ from airflow_metapipe.provider.operators import (
     ExportOperator,
     IntegrationOperator,
     JobOperator,
+    KilledJobsOperator,
     ModelOperator,
     OutcomeOperator,
     StaleCheckOperator,
@@ -82,6 +83,8 @@ def _whole_dag(root: Path, plan: Plan) -> DAG:
             task_id=f"email_{number}", dag=dag, to=email.to, conn_id=email.conn_id, **_owner(plan.owners)
         )
         mail.set_upstream([operators[node] for node in email.watch])
+    if watched := [operators[task.id] for task in plan.tasks if task.alerts]:
+        KilledJobsOperator(task_id="alerts", dag=dag, retries=0, **_owner(plan.owners)).set_upstream(watched)
     # Last, since each new task would take a deep copy of them.
     dag.params.update(_trigger_form(plan))
     return dag

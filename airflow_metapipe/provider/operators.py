@@ -24,12 +24,6 @@ def table_asset(table: str) -> Asset:
     return Asset(to_id(table) if table.isascii() else quote(to_id(table)))
 
 
-def _alert_if_killed(context: "Context") -> None:
-    from airflow_metapipe.provider.alerting import alert_if_killed
-
-    alert_if_killed(context)
-
-
 class JobOperator(BaseOperator):
     """Runs one node's job.
 
@@ -68,8 +62,6 @@ class JobOperator(BaseOperator):
 
     def follow(self, task: Task, timing: Timing) -> None:
         self.planned = task, timing
-        if task.alerts:
-            self.on_failure_callback = [*self.on_failure_callback, _alert_if_killed]
 
     def execute(self, context: "Context") -> None:
         from airflow_metapipe.provider.execution import execute_job
@@ -132,21 +124,37 @@ class StaleCheckOperator(BaseOperator):
         check_staleness(self, self.repo)
 
 
-class EmailAlertOperator(BaseOperator):
+class _AfterAll(BaseOperator):
+    """Runs when the tasks before it have ended, however they did."""
+
+    ui_color = "#f7d9df"
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        # As a teardown it doesn't count for the run's state, so its success can't turn a run green.
+        self.as_teardown()
+        self.trigger_rule = TriggerRule.ALL_DONE
+
+
+class KilledJobsOperator(_AfterAll):
+    """Sends the status alerts of tasks whose process was killed. Airflow calls no callback for those."""
+
+    def execute(self, context: "Context") -> None:
+        from airflow_metapipe.provider.alerting import alert_for_killed
+
+        alert_for_killed(self, context)
+
+
+class EmailAlertOperator(_AfterAll):
     """Sends one mail if the data of a task right before it wasn't updated, and is skipped otherwise.
 
     :param to: who gets the mail.
     :param conn_id: the SMTP connection.
     """
 
-    ui_color = "#f7d9df"
-
     def __init__(self, *, to: str | Sequence[str], conn_id: str = "smtp_default", **kwargs: Any) -> None:
         super().__init__(**{"retries": 2, "retry_delay": timedelta(seconds=10), **kwargs})
         self.to, self.conn_id = [to] if isinstance(to, str) else list(to), conn_id
-        # As a teardown it doesn't count for the run's state, so sending the mail can't turn a run green.
-        self.as_teardown()
-        self.trigger_rule = TriggerRule.ALL_DONE
 
     def execute(self, context: "Context") -> None:
         from airflow_metapipe.provider.mailing import mail_misses
