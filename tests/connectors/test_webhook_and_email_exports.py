@@ -1,4 +1,7 @@
+import io
+
 import pytest
+from python_calamine import CalamineWorkbook
 
 from tests.support import web as support
 from tests.support.web import connect
@@ -96,3 +99,41 @@ def test_the_warehouse_is_free_while_a_webhook_is_slow(repo, web):
 def test_a_null_export_counts_what_it_would_send(any_repo):
     export(any_repo.csv("shop.orders", ORDERS), {"type": "null"}, where="id > 1")
     assert any_repo.build()["out.orders"]["rows"] == 2
+
+
+@pytest.mark.slow
+def test_a_mail_has_the_rows_as_a_csv_without_formulas(repo, mailbox):
+    repo.write({"metapipe.json": {"format": 1, "vars": {"shop": "Köln\r\nBcc: other@example.com"}}})
+    target = {"to": "ops@example.com", "subject": "=?utf-8?q?=0AX-Added:_1?= {shop}"}
+    export(repo.csv("shop.orders", "id,note\n-1,=1+1\n2,ä\n"), {"type": "email"}, target=target).build()
+    (mail,) = mailbox.messages
+    assert mail["Subject"].endswith("Köln Bcc: other@example.com")
+    assert (mail["Bcc"], mail["X-Added"]) == (None, None)
+    (attachment,) = mail.iter_attachments()
+    assert attachment.get_filename() == "orders.csv"
+    assert attachment.get_content().splitlines() == ["\ufeffid,note", "-1,'=1+1", "2,ä"]
+
+
+@pytest.mark.slow
+def test_a_mail_may_have_a_workbook_and_is_not_sent_when_nothing_is_new(repo, mailbox):
+    target = {"to": ["a@example.com", "b@example.com"], "format": "xlsx"}
+    export(repo.csv("shop.orders", ORDERS), {"type": "email"}, target=target, strategy="append", cursor="id")
+    repo.build()
+    repo.build()
+    (mail,) = mailbox.messages
+    assert mail.get_body().get_content().strip() == "Attached: 3 rows of shop.orders."
+    book = CalamineWorkbook.from_filelike(io.BytesIO(next(mail.iter_attachments()).get_content()))
+    assert book.get_sheet_by_index(0).to_python() == [["id", "note"], [1, "a"], [2, "b"], [3, "c"]]
+
+
+def test_an_attachment_over_the_limit_is_refused(repo):
+    asset = {"type": "email", "max_megabytes": 0.001}
+    export(repo.csv("shop.orders", "id\n" + "1\n" * 999), asset, target={"to": "a@example.com"}).build("shop")
+    assert "has 0.002 MB, and the limit is 0.001 MB" in repo.error("out.orders")
+
+
+def test_an_address_cannot_hold_a_header(repo):
+    export(
+        repo.csv("shop.orders", ORDERS), {"type": "email"}, target={"to": "a@example.com\nBcc: b@example.com"}
+    )
+    assert "is not an email address" in repo.diagnostics()[0]["message"]
