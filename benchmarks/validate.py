@@ -17,14 +17,26 @@ mp.files([mp.table('erp.t' + n, tests=mp.primaryKey('id')) for n in std.range(1,
 
 def race(count: int, rounds: int) -> bool:
     work, dags = fresh_folder(f"validate-{count}"), projects.make_models(count)
-    ours, theirs = projects.write(work / "metapipe", projects.metapipe(dags)), projects.write(work / "dbt", projects.dbt(dags))
+    ours, theirs = (
+        projects.write(work / "metapipe", projects.metapipe(dags)),
+        projects.write(work / "dbt", projects.dbt(dags)),
+    )
     last = dags["d07"][-1]
 
     def validate() -> float:
         return timed(METAPIPE, "validate", cwd=ours, AIRFLOW_HOME=work / "home")
 
     def parse(*options: str) -> float:
-        return timed(PEERS / "dbt", "--quiet", "--log-level-file", "none", "parse", "--no-write-json", *options, cwd=theirs)
+        return timed(
+            PEERS / "dbt",
+            "--quiet",
+            "--log-level-file",
+            "none",
+            "parse",
+            "--no-write-json",
+            *options,
+            cwd=theirs,
+        )
 
     def cold(folder: Path, check) -> float:
         shutil.rmtree(folder, ignore_errors=True)
@@ -37,7 +49,9 @@ def race(count: int, rounds: int) -> bool:
     seconds = medians(
         {
             "metapipe validate, cold": lambda: cold(work / "home", validate),
-            "metapipe validate, after one edit": lambda: edited(ours / f"models/d07/{last.name}/sql-model.sql", validate),
+            "metapipe validate, after one edit": lambda: edited(
+                ours / f"models/d07/{last.name}/sql-model.sql", validate
+            ),
             "metapipe validate, no edit": validate,
             "dbt parse, cold": lambda: cold(theirs / "target", parse),
             "dbt parse, after one edit": lambda: edited(theirs / f"models/d07/{last.name}.sql", parse),
@@ -48,9 +62,14 @@ def race(count: int, rounds: int) -> bool:
     parents = json.loads((theirs / "target/manifest.json").read_text())["parent_map"]
     edges = json.loads(call(METAPIPE, "lineage", "--json", cwd=ours, AIRFLOW_HOME=work / "home"))["edges"]
     named = {tuple(node.rpartition(".")[2] for node in edge) for edge in edges}
-    assert named == {(p.rpartition(".")[2], n.rpartition(".")[2]) for n in parents for p in parents[n]}, "other graphs"
+    assert named == {(p.rpartition(".")[2], n.rpartition(".")[2]) for n in parents for p in parents[n]}, (
+        "other graphs"
+    )
     show(f"{count:,} models", seconds)
-    ratios = [(case, seconds[f"dbt parse, {case}"] / seconds[f"metapipe validate, {case}"], goal) for case, goal in (("cold", 10), ("after one edit", 5))]
+    ratios = [
+        (case, seconds[f"dbt parse, {case}"] / seconds[f"metapipe validate, {case}"], goal)
+        for case, goal in (("cold", 10), ("after one edit", 5))
+    ]
     return all([meets(*ratio) for ratio in ratios])  # noqa: C419
 
 
@@ -61,12 +80,20 @@ def template_cost(rounds: int) -> bool:
     projects.write(work / "with", projects.metapipe(dags) | {"templates/erp.jsonnet": TEMPLATE})
 
     def parse(name: str) -> float:
-        output = call(sys.executable, "-P", Path(__file__).with_name("parse_child.py"), work / name, AIRFLOW_HOME=work / "home")
+        output = call(
+            sys.executable,
+            "-P",
+            Path(__file__).with_name("parse_child.py"),
+            work / name,
+            AIRFLOW_HOME=work / "home",
+        )
         return json.loads(output.splitlines()[-1])["seconds"]
 
     time.sleep(0.1)
     first = {name: parse(name) for name in ("without", "with")}
-    seconds = medians({f"warm, {name} the template": lambda name=name: parse(name) for name in first}, 3 * rounds)
+    seconds = medians(
+        {f"warm, {name} the template": lambda name=name: parse(name) for name in first}, 3 * rounds
+    )
     show("A DAG parse of 1,000 models", {"cold, with the template": first["with"]} | seconds)
     return meets("warm", seconds["warm, without the template"] / seconds["warm, with the template"], 0.95)
 

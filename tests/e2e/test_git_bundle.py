@@ -80,7 +80,10 @@ def test_a_name_pushed_to_a_template_adds_a_task_and_an_endless_template_stops_n
     )
     repo = Repo(origin / "erp/assets_repo", str(airflow.home / "metapipe/erp.duckdb"))
     shutil.copytree(
-        Path(__file__).parents[2] / "dags", origin / "erp/dags", ignore=shutil.ignore_patterns("__pycache__")
+        Path(__file__).parents[2] / "dags",
+        origin / "erp/dags",
+        dirs_exist_ok=True,
+        ignore=shutil.ignore_patterns("__pycache__"),
     )
     repo.write(
         {
