@@ -54,19 +54,15 @@ def fields(block: ui.Fields, step: Step) -> exp.Expr:
             f'changes "{absent[0]}", which it doesn\'t keep', "Keep the column, or drop the change."
         )
     refuse_repeats((names.get(name, name) for name in kept), "rename" if names else "keep")
-    selected = {name: named(values.get(name, column(name)), names.get(name, name)) for name in kept}
     if block.keep:
         if not kept:
             raise Invalid("removes all that it keeps", "Keep at least one column.", at=("remove",))
-        return step.select(*selected.values())
-    # A star can't both replace and rename a column, so such a one moves to the end.
-    moved = [name for name in names if name in values]
-    star = exp.Star(
-        except_=[column(name) for name in dict.fromkeys([*block.remove, *moved])],
-        replace=[selected[name] for name in values if name not in moved],
-        rename=[selected[name] for name in names if name not in moved and names[name] != name],
-    )
-    return step.select(star, *(selected[name] for name in moved))
+        return step.select(*(named(values.get(name, column(name)), names.get(name, name)) for name in kept))
+    # RENAME passes over a misspelled column, and REPLACE doesn't. One star can't do both to a column.
+    changed = [exp.Alias(this=values.get(name, column(name)), alias=identifier(name)) for name in kept]
+    query = step.select(exp.Star(except_=list(map(column, dict.fromkeys(block.remove))), replace=changed))
+    renamed = [named(column(old), new) for old, new in names.items() if old != new]
+    return exp.select(exp.Star(rename=renamed)).from_(query.subquery("changed")) if renamed else query
 
 
 def filter_(block: ui.Filter, step: Step) -> exp.Expr:

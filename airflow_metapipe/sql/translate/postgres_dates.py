@@ -77,9 +77,9 @@ def _formatted(node: exp.TimeToStr) -> exp.Expr:
 def _parsed(node: exp.StrToTime) -> exp.Expr:
     if node.args.get("safe"):
         raise Untranslatable("try_strptime")
-    return fill(
-        "CAST(@to_timestamp(:x, :format) AS TIMESTAMP)", x=node.this, format=_format(node.args["format"])
-    )
+    # Read in UTC, since the session's zone would move a time that it skips in spring.
+    pattern = "@timezone('UTC', @to_timestamp(:x || ' +00', :format))"
+    return fill(pattern, x=node.this, format=f"{_format(node.args['format'])} TZH")
 
 
 def _epoch_ms(node: exp.UnixToTime) -> exp.Expr | None:

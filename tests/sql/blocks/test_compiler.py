@@ -84,3 +84,21 @@ def test_every_field_of_a_form_is_explained():
     for name, schema in UiModel.model_json_schema()["$defs"].items():
         for field, about in schema["properties"].items():
             assert about.get("title") and about.get("description"), (name, field)
+
+
+@pytest.mark.parametrize(
+    "change", [{"remove": ["amonut"]}, {"rename": [{"column": "amonut", "name": "sum"}]}]
+)
+def test_a_misspelled_column_is_not_passed_over(any_repo, change):
+    ui_model(any_repo, [INPUT, {"id": "b", "type": "fields", "inputs": ["a"], **change}, PAID[2]]).run()
+    assert "amonut" in any_repo.error("m.paid")
+
+
+def test_a_text_that_is_no_date_makes_the_job_invalid(any_repo):
+    parse = {"id": "b", "type": "date_parse", "inputs": ["a"], "column": "day", "format": "%d.%m.%Y"}
+    ui_model(any_repo, [INPUT, parse, PAID[2]])
+    for day in ("31.02.2026", "01.02.2026 or so"):
+        any_repo.csv("shop.orders", f"day\n{day}\n", columns=[{"name": "day", "type": "string"}]).build(
+            "shop"
+        )
+        assert any_repo.error("m.paid")
