@@ -63,7 +63,9 @@ def with_dlt(source: str, warehouse: str, folder: Path) -> None:
         rows = sql_table(url, "lineitem", "tpch", backend="connectorx", backend_kwargs=options)
     elif is_postgres(warehouse):
         money = {"data_type": "decimal", "precision": 15, "scale": 2}
-        hints = {name: money if type_ == MONEY else {"data_type": type_} for name, type_ in COLUMNS.items()}
+        hints = {
+            name: {**money} if type_ == MONEY else {"data_type": type_} for name, type_ in COLUMNS.items()
+        }
         file = dlt.mark.with_file_import(source, "csv", hints=dlt.mark.make_hints(columns=hints))
         rows = dlt.resource([file], name="lineitem")
     else:
