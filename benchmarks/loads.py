@@ -50,7 +50,7 @@ def lineitem(rows: int) -> Path:
 
 
 def measured(command: list, **environment: str) -> tuple[float, float]:
-    """Seconds, and peak memory in MB."""
+    """Seconds, and peak memory in MB, which never reads lower than that of this process."""
     with (WORK / "loads.log").open("w") as log:
         began = time.perf_counter()
         process = subprocess.Popen(

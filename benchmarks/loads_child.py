@@ -3,6 +3,7 @@
 A source or a warehouse is a file's path or a PostgreSQL URL.
 """
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -53,6 +54,7 @@ def bare(source: str, warehouse: str, folder: Path) -> None:
 def with_dlt(source: str, warehouse: str, folder: Path) -> None:
     # dlt would import the Airflow that the other peers need, which costs it seconds.
     sys.modules["airflow"] = None
+    os.environ["DATA_WRITER__DISABLE_COMPRESSION"] = "true"
     import dlt
 
     if is_postgres(source):
