@@ -1,3 +1,3 @@
-from airflow_metapipe.cli.main import main
+from airflow_metapipe.cli.main import program
 
-main()
+program()

@@ -1,4 +1,4 @@
-"""Checking a project: `metapipe validate` beside `dbt parse`, and what a large template adds to a DAG parse."""
+"""`metapipe validate` beside `dbt parse`, and what a large template adds to a DAG parse."""
 
 import argparse
 import json

@@ -1,6 +1,7 @@
 """Parses the command line, runs the command, and turns its errors into exit codes."""
 
 import argparse
+import gc
 import os
 import sys
 from importlib import import_module
@@ -13,6 +14,18 @@ from airflow_metapipe.diagnostics import MetapipeError, UsageError
 
 DESCRIPTION = "Check, inspect and run an asset repository"
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
+
+
+def program() -> NoReturn:
+    """`metapipe` as a process of its own, which can leave out some of Python's housekeeping."""
+    # Pydantic would look through every installed package for plugins.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+    gc.set_threshold(20_000, 20, 100)
+    try:
+        main()
+    finally:
+        # Spares the last collection, of all that the process is about to give back anyway.
+        gc.freeze()
 
 
 def main(argv: list[str] | None = None) -> NoReturn:

@@ -18,6 +18,7 @@ from airflow_metapipe.repo.tree import Tree
 
 # Airflow parses a DAG file every 30 seconds by default, and the scheduler acts on that parse.
 _AS_FRESH_AS_THE_SCHEDULER = 45
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 
 class _CachedPlan(msgspec.Struct, array_like=True):
@@ -58,7 +59,7 @@ class Scan:
 
 
 def load_project(root: Path | Tree) -> Project:
-    with paused_collector():
+    with relaxed_collector():
         return _project(Scan(root if isinstance(root, Tree) else Tree(root)))
 
 
@@ -89,15 +90,14 @@ def load_recent_plan(root: Path, name: str) -> Plan | None:
 
 
 @contextmanager
-def paused_collector() -> Iterator[None]:
-    """A load makes many objects and little garbage, so collecting meanwhile only costs time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
+def relaxed_collector() -> Iterator[None]:
+    """A load makes many objects that last, and collecting as often as usual goes over them again and again."""
+    usual = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS, 1000, 1000)
     try:
         yield
     finally:
-        if was_enabled:
-            gc.enable()
+        gc.set_threshold(*usual)
 
 
 def _project(scanned: Scan) -> Project:

@@ -15,7 +15,7 @@ from airflow.sdk import (
 )
 from airflow.sdk.definitions.param import ParamsDict
 
-from airflow_metapipe.project.load import load_plans, load_recent_plan, paused_collector
+from airflow_metapipe.project.load import load_plans, load_recent_plan, relaxed_collector
 from airflow_metapipe.project.plans import STALE_CHECK, Plan, Task, Timing
 from airflow_metapipe.project.tasks import requirements
 from airflow_metapipe.provider.operators import (
@@ -40,7 +40,7 @@ _OPERATORS = {
 
 
 def build_dags(root: Path) -> list[DAG]:
-    with paused_collector():
+    with relaxed_collector():
         dag_id, task_id = get_parsing_context()
         if dag_id and (plan := load_recent_plan(root, dag_id)):
             task = next((task for task in plan.tasks if task.id == task_id), None)
