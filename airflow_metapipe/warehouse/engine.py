@@ -1,5 +1,6 @@
 """A DuckDB connection that takes SQL trees, can be canceled, and fails with the product's errors."""
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -29,6 +30,11 @@ def connect(timezone: str, spill_folder: Path | None) -> duckdb.DuckDBPyConnecti
     connection = duckdb.connect(":memory:", config=settings)
     connection.execute(f"SET GLOBAL TimeZone = {build.literal(timezone).sql('duckdb')}")
     return connection
+
+
+def streaming_megabytes() -> int:
+    """Enough to pass rows through. Without a limit, DuckDB keeps all that it has read or written in memory."""
+    return 400 + 100 * (os.cpu_count() or 1)
 
 
 class Engine:

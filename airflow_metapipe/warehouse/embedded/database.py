@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import duckdb
@@ -25,7 +25,8 @@ class Database:
         self._path, self._side_folder = path, side_folder
         self._timezone, self._read_only = timezone, read_only
         self._mutex = threading.Lock()
-        self._users = 0
+        self._users = self._loaders = 0
+        self._megabytes: int | None = None
         self._open: tuple[duckdb.DuckDBPyConnection, ExitStack] | None = None
         self._closer: threading.Timer | None = None
 
@@ -41,6 +42,7 @@ class Database:
             self._open = self._open or self._attach(wait, on_open)
             cursor = self._open[0].cursor()
             self._users += 1
+            self._fit_memory()
         finally:
             self._mutex.release()
         try:
@@ -49,15 +51,38 @@ class Database:
             cursor.close()
             self._release()
 
+    @contextmanager
+    def streaming(self) -> Iterator[None]:
+        """While every session only loads, memory is capped. A query gets all that there is."""
+        try:
+            self._count_loader(1)
+            yield
+        finally:
+            self._count_loader(-1)
+
     def close_if_idle(self) -> None:
         with self._mutex:
             if self._open and not self._users:
                 held, self._open = self._open[1], None
                 held.close()
 
+    def _count_loader(self, step: int) -> None:
+        with self._mutex:
+            self._loaders += step
+            self._fit_memory()
+
+    def _fit_memory(self) -> None:
+        wanted = self._loaders * engine.streaming_megabytes() if 0 < self._loaders == self._users else None
+        if self._open and wanted != self._megabytes:
+            # DuckDB refuses a limit below what it holds and can't let go of.
+            with suppress(duckdb.OutOfMemoryException):
+                self._open[0].execute(f"SET memory_limit = '{wanted}MB'" if wanted else "RESET memory_limit")
+                self._megabytes = wanted
+
     def _release(self) -> None:
         with self._mutex:
             self._users -= 1
+            self._fit_memory()
             if not self._users:
                 self._closer = threading.Timer(_LINGER_SECONDS, self.close_if_idle)
                 self._closer.daemon = True

@@ -1,14 +1,14 @@
 """A session on the embedded warehouse."""
 
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 
 import duckdb
 from sqlglot import exp
 
 from airflow_metapipe.cancellation import Cancellation
-from airflow_metapipe.diagnostics import JobError
+from airflow_metapipe.diagnostics import JobError, TransientError
 from airflow_metapipe.sql import build
 from airflow_metapipe.warehouse.alterations import alterations
 from airflow_metapipe.warehouse.engine import Engine
@@ -19,8 +19,14 @@ _CREATING_SCHEMA = threading.Lock()
 
 
 class EmbeddedSession(Engine):
-    def __init__(self, connection: duckdb.DuckDBPyConnection, cancellation: Cancellation) -> None:
+    def __init__(
+        self,
+        connection: duckdb.DuckDBPyConnection,
+        cancellation: Cancellation,
+        streaming: Callable[[], AbstractContextManager[None]] = nullcontext,
+    ) -> None:
         super().__init__(connection, cancellation)
+        self.streaming = streaming
         #: The tables that loaders have filled in this transaction.
         self.loaded: list[tuple[str, exp.Expr]] = []
 
@@ -99,8 +105,17 @@ class _Loader:
 
     def load(self, query: exp.Expr) -> None:
         try:
+            with self.engine.streaming():
+                self._create(query)
+        except TransientError as failure:
+            if "Out of Memory" not in str(failure):
+                raise
+            self._create(query)
+        self.engine.loaded.append((self._table, query))
+
+    def _create(self, query: exp.Expr) -> None:
+        try:
             self.engine.create_table(self._table, query)
         except JobError:
             self.engine.restart_transaction()
             raise
-        self.engine.loaded.append((self._table, query))

@@ -35,7 +35,7 @@ class EmbeddedWarehouse:
     @contextmanager
     def session(self, cancellation: Cancellation, report: Report) -> Iterator[Session]:
         with self._writable.cursor(self._wait(cancellation, report), self._prepare) as cursor:
-            yield EmbeddedSession(cursor, cancellation)
+            yield EmbeddedSession(cursor, cancellation, self._writable.streaming)
 
     @contextmanager
     def reading(self, report: Report, patience: float = float("inf")) -> Iterator[Session]:

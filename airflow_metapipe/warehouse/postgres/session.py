@@ -26,6 +26,7 @@ from airflow_metapipe.warehouse.postgres.dependents import (
 )
 from airflow_metapipe.warehouse.postgres.inbound import quoted
 from airflow_metapipe.warehouse.postgres.types import from_postgres
+from airflow_metapipe.warehouse.postgres.verbatim import CsvFile, ReadOtherwise, copy_verbatim
 from airflow_metapipe.warehouse.protocol import Column, QueryError, Relation
 
 if TYPE_CHECKING:
@@ -126,6 +127,7 @@ class PostgresSession(PostgresConnection):
         if self._local is None:
             folder = self._held.enter_context(spool_folder())
             connection = self._held.enter_context(engine.connect(self._timezone, folder / "spill"))
+            connection.execute(f"SET memory_limit = '{engine.streaming_megabytes()}MB'")
             self._local = engine.Engine(connection, self.cancellation), folder
         return self._local
 
@@ -185,6 +187,14 @@ class PostgresLoader:
     def load(self, query: exp.Expr) -> None:
         columns = self.engine.describe(query)
         self._fill(columns, partial(inbound.copy_from_duckdb, self.engine, query, columns))
+
+    def load_csv(self, file: CsvFile, query: exp.Expr) -> None:
+        """Like `load`, if the query gives the file's cells in their order, each spelled as SQL would."""
+        columns = self.engine.describe(query)
+        try:
+            self._fill(columns, partial(copy_verbatim, file, self.engine, query, columns))
+        except ReadOtherwise:
+            self.load(query)
 
     def load_from(self, source: PostgresConnection, query: exp.Expr) -> None:
         """Straight from another PostgreSQL, with no text in between."""
