@@ -91,7 +91,7 @@ def load_recent_plan(root: Path, name: str) -> Plan | None:
 
 @contextmanager
 def relaxed_collector() -> Iterator[None]:
-    """A load makes many objects that last, and collecting as often as usual goes over them again and again."""
+    """A load makes many objects that last, and the usual collections go over them again and again."""
     usual = gc.get_threshold()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS, 1000, 1000)
     try:

@@ -37,7 +37,8 @@ def copy_verbatim(
 ) -> int:
     """Fills a table that this transaction has just created. `query` is DuckDB's reading of the same file."""
     delimiter = build.literal(file.delimiter).sql("postgres")
-    statement = f"COPY {table.sql('postgres')} FROM STDIN (FORMAT csv, HEADER {file.has_header}, DELIMITER {delimiter}, FREEZE)"
+    options = f"FORMAT csv, HEADER {file.has_header}, DELIMITER {delimiter}, FREEZE"
+    statement = f"COPY {table.sql('postgres')} FROM STDIN ({options})"
     # The two differ on stray quotes and on spaces around a quoted cell, which shows in the texts' lengths.
     texts = [build.column(name) for name, type_ in columns if type_ == "VARCHAR"]
     values = [exp.Count(this=build.column(name)) for name, type_ in columns if type_ != "VARCHAR"]
