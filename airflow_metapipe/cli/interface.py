@@ -146,6 +146,15 @@ _OWN = [
             _JSON,
         ],
     ),
+    Command(
+        "dashboard",
+        "Write a dashboard as one self-contained page",
+        [
+            _argument("name", "the dashboard", metavar="NAME"),
+            _argument("--out", "the page to write", required=True, metavar="FILE.html"),
+            _WAREHOUSE,
+        ],
+    ),
     Command("models", "List the versions of the analytic models", [_SELECTORS, _WAREHOUSE, _JSON]),
     Command(
         "alerts",

@@ -24,6 +24,7 @@ from airflow_metapipe.repo.layout import (
     ORCHESTRATIONS,
     SCHEMAS,
     STATUS_ALERTS,
+    VISUALIZATIONS,
     Layout,
     scan,
 )
@@ -59,10 +60,19 @@ def assemble(tree: Tree, layout: Layout, stamps: Mapping[str, Stamp], stamp: str
     for module, tops in _FOLDER_CHECKS.items():
         if any(layout.plain[top] for top in tops):
             diagnostics += import_module(f"{__package__}.{module}").check(tree, layout, root.settings, nodes)
-    diagnostics += (*root.diagnostics, *tree.problems(), *near_misses(layout), *check_columns(nodes))
+    visuals: dict[str, Node] = {}
+    if any(layout.plain[top] for top in VISUALIZATIONS):
+        read_visuals = import_module(f"{__package__}.visuals").read_visuals
+        visuals = read_visuals(tree, layout, root.settings, nodes, diagnostics)
+    diagnostics += (
+        *root.diagnostics,
+        *tree.problems(),
+        *near_misses(layout),
+        *check_columns(nodes | visuals),
+    )
     placed = set(map(tree.relocate, set(diagnostics)))
     ordered = sorted(placed, key=lambda d: (d.path, d.line, d.code, d.message, d.hint))
-    return Project(stamp, expansion.evaluator.stamps, nodes, plans, alerts, stale, ordered)
+    return Project(stamp, expansion.evaluator.stamps, nodes, visuals, plans, alerts, stale, ordered)
 
 
 def _plans(

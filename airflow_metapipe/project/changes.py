@@ -16,7 +16,7 @@ from airflow_metapipe.project.load import load_project
 from airflow_metapipe.project.lookup import load_definition
 from airflow_metapipe.project.nodes import Node
 from airflow_metapipe.repo.git import tree_at
-from airflow_metapipe.repo.layout import CONTRACTS, TABLES, TESTS, UI_MODEL, read_folder, scan
+from airflow_metapipe.repo.layout import CONTRACTS, METADATA, TABLES, TESTS, UI_MODEL, read_folder, scan
 from airflow_metapipe.repo.locate import ROOT_FILE, ROOT_FILES
 from airflow_metapipe.repo.tree import Tree
 
@@ -39,7 +39,10 @@ class Version:
     def __init__(self, tree: Tree) -> None:
         self.tree = expand(tree).tree
         exists = not set(ROOT_FILES).isdisjoint(tree.list("").files)
-        self.nodes = load_project(tree).nodes if exists else {}
+        project = load_project(tree) if exists else None
+        self.nodes = project.nodes if project else {}
+        #: With the widgets and dashboards.
+        self.lineage = self.nodes | (project.visuals if project else {})
         self.root = read_root(self.tree, read_folder(self.tree, ""))
         #: Users' Python, by path. Any of it may be imported by any node that runs Python.
         self.library = {
@@ -51,7 +54,7 @@ class Version:
         """Its files, with JSON parsed so that its layout doesn't count. Empty ones are as good as missing."""
         if folder not in self._contents:
             names = (name for name in read_folder(self.tree, folder).files if name not in (TABLES, UI_MODEL))
-            found = {name: self._value(f"{folder}/{name}".lstrip("/")) for name in names}
+            found = {name: self.value(f"{folder}/{name}".lstrip("/")) for name in names}
             self._contents[folder] = {name: value for name, value in found.items() if value not in ({}, [])}
         return self._contents[folder]
 
@@ -60,7 +63,7 @@ class Version:
             return load_definition(self.tree, self.root, node.id)[1]
         return None
 
-    def _value(self, path: str) -> object:
+    def value(self, path: str) -> object:
         try:
             return self.tree.json(path).value if path.endswith(".json") else self.tree.text(path)
         except BrokenDefinition as broken:
@@ -95,15 +98,27 @@ def other_changes(old: Version, new: Version) -> Iterator[Change]:
         yield Change(
             ROOT_FILE, "repository", ROOT_FILE, "changed" if old.content("") else "added", ["settings"]
         )
-    before, after = (
-        {f.path: (top, f) for top, folders in scan(v.tree).plain.items() for f in folders} for v in (old, new)
-    )
-    for path, (top, folder) in sorted((before | after).items()):
+    before, after = (dict(_plain_folders(version)) for version in (old, new))
+    for path, (top, name, _) in sorted((before | after).items()):
         if path not in before or path not in after:
-            yield Change(folder.id, top, path, "added" if path in after else "removed")
-        elif names := _differing(old.content(path), new.content(path)):
-            what: set[Aspect] = {"description" if name == "metadata.json" else "settings" for name in names}
-            yield Change(folder.id, top, path, "changed", sorted(what))
+            yield Change(name, top, path, "added" if path in after else "removed")
+        elif files := _differing(before[path][2], after[path][2]):
+            what: set[Aspect] = {"description" if file.endswith(METADATA) else "settings" for file in files}
+            yield Change(name, top, path, "changed", sorted(what))
+
+
+def _plain_folders(version: Version) -> Iterator[tuple[str, tuple[str, str, dict[str, object]]]]:
+    """By path: each folder's kind, its name, and the content of all files in it and below it."""
+    layout = scan(version.tree)
+    for top, folders in layout.plain.items():
+        for folder in folders:
+            paths = (
+                each.file(name)
+                for each in (folder, *layout.inner.get(folder.path, ()))
+                for name in each.files
+            )
+            content = {path: value for path in paths if (value := version.value(path)) != {}}
+            yield folder.path, (top, folder.id, content)
 
 
 def _aspects(old: Version, before: Node, new: Version, after: Node) -> list[Aspect]:

@@ -20,7 +20,7 @@ class Reference(Struct, frozen=True, array_like=True):
 
 class Node(Struct, array_like=True):
     id: str
-    kind: Kind
+    kind: Kind | Literal["widget", "dashboard"]
     path: str
     title: str | None
     description: str

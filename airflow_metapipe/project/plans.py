@@ -5,8 +5,6 @@ from typing import Literal
 
 from msgspec import Struct
 
-from airflow_metapipe.repo.layout import Kind
-
 STALE_CHECK = "metapipe_stale"
 
 
@@ -27,7 +25,7 @@ class StatusAlert(Struct):
 class Task(Struct, omit_defaults=True):
     id: str
     #: None for the task that stands in for a selector that matches nothing.
-    kind: Kind | None
+    kind: str | None
     parents: list[str] = []
     #: The tasks that must not have failed: its parents, and for a skippable one, what that requires.
     requires: list[str] = []

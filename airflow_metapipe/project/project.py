@@ -13,6 +13,8 @@ class Project(Struct):
     #: The files that its Jsonnet read, with their stamps.
     imports: dict[str, tuple[int, int]]
     nodes: dict[str, Node]
+    #: Its widgets and dashboards, by ids such as `widget:delays`. They are in the lineage, and have no jobs.
+    visuals: dict[str, Node]
     #: Of its orchestrations.
     plans: dict[str, Plan]
     alerts: list[StatusAlert]

@@ -30,9 +30,14 @@ NODE_FILES: dict[Kind, frozenset[str]] = {
 ORCHESTRATIONS, CHANNELS, STATUS_ALERTS = "orchestrations", "alerts/connections", "alerts/status_alerts"
 SCHEMAS, COLLECTIONS, DISTRIBUTIONS = "schemas", "collections", "distributions"
 DOCUMENT_SCHEMAS = ("schema.yaml", "schema.yml", "schema.json")
+WIDGETS, THEMES, FILTERS, DASHBOARDS = VISUALIZATIONS = tuple(
+    f"visualizations/{name}" for name in ("widgets", "themes", "filters", "dashboards")
+)
+CANVAS = "canvas"
 #: The folders that hold one folder for each thing, with no nodes in it, and that folder's files.
 PLAIN_FOLDERS = {
     **dict.fromkeys((ORCHESTRATIONS, CHANNELS, STATUS_ALERTS, COLLECTIONS, DISTRIBUTIONS), COMMON_FILES),
+    **dict.fromkeys(VISUALIZATIONS, COMMON_FILES),
     SCHEMAS: COMMON_FILES | set(DOCUMENT_SCHEMAS),
 }
 
@@ -74,6 +79,8 @@ class Layout(NamedTuple):
     assets: list[AssetFolder]
     #: By the keys of PLAIN_FOLDERS.
     plain: dict[str, list[Folder]]
+    #: By a dashboard's path: its tabs, each followed by its canvas, whose files are the elements.
+    inner: dict[str, list[Folder]]
     #: Folders that hold no definition. They can still hold a mistyped one.
     ignored: list[Folder]
 
@@ -82,12 +89,12 @@ class Layout(NamedTuple):
         for asset in self.assets:
             yield asset.folder
             yield from asset.nodes
-        for folders in (*self.plain.values(), self.ignored):
+        for folders in (*self.plain.values(), *self.inner.values(), self.ignored):
             yield from folders
 
 
 def scan(tree: Tree) -> Layout:
-    layout = Layout(read_folder(tree, ""), [], {}, [])
+    layout = Layout(read_folder(tree, ""), [], {}, {}, [])
 
     def defining(parent: Folder) -> list[Folder]:
         found: list[Folder] = []
@@ -102,7 +109,17 @@ def scan(tree: Tree) -> Layout:
             else:
                 layout.ignored.append(folder)
     layout.plain.update({top: defining(read_folder(tree, top)) for top in PLAIN_FOLDERS})
+    layout.inner.update(
+        {folder.path: list(tabs_and_canvases(tree, folder)) for folder in layout.plain[DASHBOARDS]}
+    )
     return layout
+
+
+def tabs_and_canvases(tree: Tree, dashboard: Folder) -> Iterator[Folder]:
+    for tab in _children(tree, dashboard):
+        canvas = tab.file(CANVAS)
+        yield tab
+        yield Folder(canvas, [name for name in tree.list(canvas).files if name.endswith(".json")], [], [])
 
 
 def find_assets(tree: Tree, node_id: str) -> list[AssetFolder]:

@@ -17,10 +17,10 @@ def main(args: Namespace) -> int:
     with versions(root, args.ref) as (old, new):
         of_nodes = list(node_changes(old, new))
         changes, downstream = [*of_nodes, *other_changes(old, new)], _downstream(of_nodes, new)
-        lost = {new.tree.relocate(found) for found in lost_columns(old.nodes, new.nodes)}
-        broken = {found for node in new.nodes.values() for found in node.errors}
+        lost = {new.tree.relocate(found) for found in lost_columns(old.lineage, new.lineage)}
+        broken = {found for node in new.lineage.values() for found in node.errors}
         problems = sorted(
-            lost | broken - {found for node in old.nodes.values() for found in node.errors}, key=str
+            lost | broken - {found for node in old.lineage.values() for found in node.errors}, key=str
         )
     if args.json or args.format == "json":
         print_json(
@@ -37,7 +37,7 @@ def main(args: Namespace) -> int:
 
 def _downstream(changes: list[Change], new: Version) -> list[str]:
     """The nodes whose data may change because of another's."""
-    reads = {node.id: [r.table for r in node.references if r.role == "data"] for node in new.nodes.values()}
+    reads = {node.id: [r.table for r in node.references if r.role == "data"] for node in new.lineage.values()}
     children = graph.reverse({table: [] for tables in reads.values() for table in tables} | reads)
     moved = {change.id for change in changes if change.change != "changed" or "data" in change.what}
     return sorted(graph.reachable(children, moved & children.keys()) - moved)
