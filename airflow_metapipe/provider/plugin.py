@@ -1,0 +1,54 @@
+"""The Airflow plugin: the web app, its entry in the navigation, and its tabs."""
+
+from collections.abc import Awaitable, Callable
+from functools import cached_property
+from typing import Any
+from urllib.parse import quote
+
+from airflow.plugins_manager import AirflowPlugin
+
+_ICON = (
+    '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 24 24" fill="none" stroke="{}" stroke-width="2" '
+    'stroke-linecap="round"><rect x="2" y="3" width="7" height="6" rx="1.5"/>'
+    '<rect x="2" y="15" width="7" height="6" rx="1.5"/><rect x="16" y="9" width="6" height="6" rx="1.5"/>'
+    '<path d="M9 6c4 0 3 6 7 6M9 18c4 0 3-6 7-6"/></svg>'
+)
+
+
+class _WebApp:
+    """Built on its first request: each of Airflow's processes loads plugins, and only one serves pages."""
+
+    async def __call__(self, *arguments: Any) -> None:
+        await self._app(*arguments)
+
+    @cached_property
+    def _app(self) -> Callable[..., Awaitable[None]]:
+        from airflow_metapipe.provider.web_auth import airflow_user
+        from airflow_metapipe.web.app import create_app
+
+        return create_app(airflow_user)
+
+
+def _view(destination: str, page: str) -> Any:
+    view = {
+        "name": "Metapipe",
+        "destination": destination,
+        # Relative, so that it holds wherever Airflow is mounted.
+        "href": f"metapipe/{page}",
+        "icon": f"data:image/svg+xml,{quote(_ICON.format('#3b5572'))}",
+        "icon_dark_mode": f"data:image/svg+xml,{quote(_ICON.format('#c7cfd9'))}",
+    }
+    if destination == "nav":
+        return view | {"url_route": "metapipe", "nav_top_level": True}
+    return view | {"url_route": f"metapipe_{destination}", "applies_to": {"dag.tags.name": ["metapipe"]}}
+
+
+class MetapipePlugin(AirflowPlugin):
+    name = "metapipe"
+    fastapi_apps = [{"name": "Metapipe", "app": _WebApp(), "url_prefix": "/metapipe"}]  # noqa: RUF012
+    external_views = [  # noqa: RUF012
+        _view("nav", ""),
+        _view("dag", "?tab#/orchestrations/{DAG_ID}"),
+        _view("task", "?tab#/nodes/{TASK_ID}"),
+        _view("task_instance", "?tab#/nodes/{TASK_ID}/jobs"),
+    ]

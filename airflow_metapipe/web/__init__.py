@@ -1,0 +1,1 @@
+"""The web app: its API, and the built pages from `frontend/`."""

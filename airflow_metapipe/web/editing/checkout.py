@@ -1,0 +1,209 @@
+"""The git checkout that the pages show and commit to: the user's working tree, or a clone of their own."""
+
+import codecs
+import shutil
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import git
+
+from airflow_metapipe import config
+from airflow_metapipe.connections import redact
+from airflow_metapipe.repo.cache import digest
+from airflow_metapipe.repo.locate import ROOT_FILE, bundle_version, find_root
+from airflow_metapipe.web.access import User
+from airflow_metapipe.web.editing.drafts import locked
+from airflow_metapipe.web.editing.paths import definition_file
+from airflow_metapipe.web.refusals import Conflict, Refusal
+
+_NETWORK_SECONDS, _CLONE_SECONDS, _FETCH_EVERY = 30, 300, 10
+_HISTORY = 50
+_QUIET = {"GIT_TERMINAL_PROMPT": "0", "GIT_LITERAL_PATHSPECS": "1"}
+
+
+def open_checkout(repo: str | None, remote: str | None, branch: str | None) -> "Checkout":
+    if remote:
+        return OwnClone(remote, branch)
+    if not repo:
+        raise Refusal(
+            "No repository is chosen. Set `repo` or `editor_remote` in Airflow's [metapipe] section."
+        )
+    return Checkout(find_root(repo))
+
+
+class Checkout:
+    """Someone else's working tree: nothing in it is touched but the committed files."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self._lock = config.data_folder() / "editor" / f"{digest(str(root))}.lock"
+
+    @property
+    def branch(self) -> str | None:
+        return self._ask("symbolic-ref", "--short", "HEAD")
+
+    def why_read_only(self) -> str | None:
+        if bundle_version(self.root) or "tracking_repo" in self.root.parts:
+            return "Airflow throws its checkouts of a bundle away. To edit, set [metapipe] editor_remote."
+        if not self.branch or self._ask("check-ignore", ROOT_FILE, GIT_LITERAL_PATHSPECS="0"):
+            return (
+                "The repository is not on a git branch. To edit, run `git init` there, or set editor_remote."
+            )
+        return None
+
+    def follow(self) -> None:
+        """Takes in what others have pushed. A working tree is its owner's to update."""
+
+    def history(self, *paths: str) -> list[dict[str, str]]:
+        log = self._ask("log", f"-{_HISTORY}", "-z", "--format=%H%n%an%n%aI%n%s", "--", *paths) or ""
+        fields = ("commit", "author", "time", "subject")
+        return [dict(zip(fields, entry.split("\n"), strict=False)) for entry in log.split("\0") if entry]
+
+    def last_author(self, path: str) -> str | None:
+        """None if the file's last change isn't committed."""
+        is_committed = not self._ask("status", "--porcelain", "--", path)
+        return next((entry["author"] for entry in self.history(path)), None) if is_committed else None
+
+    def diff(self, commit: str, *paths: str) -> str:
+        return self._ask("show", "--format=", "--relative", "--no-color", commit, "--", *paths) or ""
+
+    @contextmanager
+    def up_to_date(self) -> Iterator[None]:
+        """Nobody else commits through the pages during the block."""
+        with locked(self._lock):
+            self._pull()
+            yield
+
+    def commit(self, texts: Mapping[str, str | None], user: User, message: str) -> tuple[str, str | None]:
+        """The commit, and why it wasn't pushed. If it fails, the files are as they were."""
+        places = {path: definition_file(self.root, path) for path in texts}
+        before = {path: place.read_bytes() if place.exists() else None for path, place in places.items()}
+        email = user.email or ""
+        author = {f"GIT_{who}_NAME": user.name for who in ("AUTHOR", "COMMITTER")}
+        author |= {f"GIT_{who}_EMAIL": email for who in ("AUTHOR", "COMMITTER")}
+        tracked = self._git("ls-files", "-z", "--", *texts).split("\0")
+        paths = [path for path, text in texts.items() if text is not None or path in tracked]
+        try:
+            for path, text in texts.items():
+                self._put(places[path], None if text is None else _like(before[path], text))
+            if paths:
+                self._git("add", "--all", "--", *paths)
+                self._git("commit", "--only", f"--message={message}", "--", *paths, **author)
+        except (git.GitCommandError, OSError) as failure:
+            self._ask("reset", "--quiet", "--", *texts)
+            for path, content in before.items():
+                with suppress(OSError):
+                    self._put(places[path], content)
+            raise Refusal(f"Nothing was committed, and your draft is kept. {_cause(failure)}") from None
+        return self._git("rev-parse", "HEAD"), self._push()
+
+    def _upstream(self) -> tuple[str, str] | None:
+        remotes = self._git("remote").split()
+        remote = self._ask("config", f"branch.{self.branch}.remote") or next(iter(remotes), None)
+        ref = self._ask("config", f"branch.{self.branch}.merge") or f"refs/heads/{self.branch}"
+        return (remote, ref) if remote in remotes else None
+
+    def _pull(self) -> None:
+        # If this fails, so does the push, which says why.
+        if upstream := self._upstream():
+            self._ask("pull", "--ff-only", "--no-rebase", *upstream)
+
+    def _push(self) -> str | None:
+        try:
+            if upstream := self._upstream():
+                self._git("push", upstream[0], f"HEAD:{upstream[1]}")
+        except git.GitCommandError as failure:
+            return _cause(failure)
+        return None
+
+    def _put(self, place: Path, content: bytes | None) -> None:
+        if content is None:
+            place.unlink(missing_ok=True)
+            with suppress(OSError):
+                for folder in place.relative_to(self.root).parents[:-1]:
+                    (self.root / folder).rmdir()
+            return
+        place.parent.mkdir(parents=True, exist_ok=True)
+        # The scheduler may be reading it.
+        partial = place.with_name(f".{place.name}.partial")
+        partial.unlink(missing_ok=True)
+        partial.write_bytes(content)
+        if place.exists():
+            shutil.copymode(place, partial)
+        partial.replace(place)
+
+    def _git(self, *arguments: str, **environment: str) -> str:
+        return _run(self.root, *arguments, **environment)
+
+    def _ask(self, *arguments: str, **environment: str) -> str | None:
+        with suppress(git.GitCommandError):
+            return self._git(*arguments, **environment)
+        return None
+
+
+class OwnClone(Checkout):
+    """It holds nothing that the remote lacks, so it can always be reset."""
+
+    def __init__(self, remote: str, branch: str | None) -> None:
+        clone = config.data_folder().resolve() / "editor" / digest(remote, branch)
+        with locked(clone.with_suffix(".lock")):
+            if not clone.exists():
+                _clone(remote, branch, clone)
+        markers = [path for path in _run(clone, "ls-files", "-z").split("\0") if Path(path).name == ROOT_FILE]
+        if not markers:
+            raise Refusal(f"The branch of [metapipe] editor_remote has no {ROOT_FILE}.")
+        super().__init__((clone / min(markers, key=lambda path: path.count("/"))).parent)
+        self._fetched = float("-inf")
+
+    def follow(self) -> None:
+        if time.monotonic() > self._fetched + _FETCH_EVERY:
+            self._fetched = time.monotonic()
+            # While the remote is down, the pages show what they last saw.
+            with suppress(Refusal), self.up_to_date():
+                pass
+
+    def _pull(self) -> None:
+        try:
+            self._git("fetch", "origin")
+            self._git("reset", "--hard", "@{upstream}")
+        except git.GitCommandError as failure:
+            raise Refusal(f"The remote can't be reached. Your draft is kept. {_cause(failure)}") from None
+
+    def _push(self) -> None:
+        if cause := super()._push():
+            self._git("reset", "--hard", "@{upstream}")
+            raise Conflict(f"The remote refused the commit. Your draft is kept. {cause}")
+
+
+def _clone(remote: str, branch: str | None, target: Path) -> None:
+    partial = target.with_suffix(".partial")
+    shutil.rmtree(partial, ignore_errors=True)
+    try:
+        _run(target.parent, "clone", *([f"--branch={branch}"] if branch else []), "--", remote, str(partial))
+    except git.GitCommandError as failure:
+        raise Refusal(f"[metapipe] editor_remote can't be cloned. {_cause(failure)}") from None
+    partial.rename(target)
+
+
+def _run(folder: Path, *arguments: str, **environment: str) -> str:
+    limits = {"clone": _CLONE_SECONDS, "pull": _NETWORK_SECONDS, "fetch": _NETWORK_SECONDS}
+    options: dict[str, Any] = {"kill_after_timeout": (limits | {"push": _NETWORK_SECONDS}).get(arguments[0])}
+    output = git.Git(folder).execute(["git", *arguments], env=_QUIET | environment, **options)
+    return str(output).encode(errors="replace").decode()
+
+
+def _like(original: bytes | None, text: str) -> bytes:
+    """Keeps a file's line ends and byte-order mark, or every line would show as changed."""
+    original = original or b""
+    content = text.replace("\n", "\r\n") if b"\r\n" in original else text
+    return content.encode("utf-8-sig" if original.startswith(codecs.BOM_UTF8) else "utf-8")
+
+
+def _cause(failure: git.GitCommandError | OSError) -> str:
+    if isinstance(failure, OSError):
+        return f"A file can't be written: {failure.strerror}."
+    said = str(failure.stderr or failure.stdout).strip().partition(": ")[2].strip("'")
+    return f"Git says: {redact(said)}"

@@ -1,0 +1,56 @@
+"""Adding and deleting assets, tables and the like."""
+
+from typing import Any
+
+from airflow_metapipe.repo.layout import METADATA, SETTINGS
+from airflow_metapipe.spec.names import name_fault, to_id
+from airflow_metapipe.web.editing.draft_files import DraftFiles
+from airflow_metapipe.web.editing.kinds import CODE_FOLDERS, kind_of
+from airflow_metapipe.web.editing.paths import inside, is_definition
+from airflow_metapipe.web.refusals import Conflict, Refusal
+
+
+def create(files: DraftFiles, parent: str, name: str, type_: str | None) -> str:
+    """Gives the new folder, or in `templates` and `lib`, the new file."""
+    if parent in CODE_FOLDERS:
+        return _create_code(files, f"{parent}/{name}")
+    if fault := name_fault(to_id(name)):
+        raise Refusal(f"The name {fault[0]}. {fault[1]}")
+    folder = f"{parent}/{to_id(name)}"
+    inside(files.root, folder)
+    if (kind := kind_of(folder)) is None:
+        raise Refusal(f"Nothing can be added to {parent}.")
+    if folder_named(files, parent, name):
+        raise Conflict(f"{folder} exists already. Choose another name.")
+    if (types := kind.types()) and type_ not in types:
+        raise Refusal(f"Choose a type: {', '.join(types)}.")
+    contents: dict[str, Any] = {METADATA: {}, SETTINGS: {"type": type_} if types else {}}
+    inherited = files.value(f"{parent}/{SETTINGS}").get("type", "sql") if kind_of(parent) else None
+    for file, content in (contents | kind.starters.get(str(type_ if types else inherited), {})).items():
+        (files.write if isinstance(content, str) else files.write_json)(f"{folder}/{file}", content)
+    return folder
+
+
+def delete(files: DraftFiles, folder: str) -> None:
+    """Its definition files. Data files in it stay."""
+    inside(files.root, folder)
+    if kind_of(folder) is None:
+        raise Refusal(f"{folder} is not an asset, so it can't be deleted here.")
+    paths = list(files.under(folder))
+    # If all of it is generated, the first write says by what.
+    for path in [path for path in paths if not files.origin(path)] or paths:
+        files.write(path, None)
+
+
+def folder_named(files: DraftFiles, parent: str, name: str) -> str | None:
+    folders = (f"{parent}/{own}" for own in files.tree.list(parent).folders if to_id(own) == to_id(name))
+    return next((folder for folder in folders if any(files.under(folder))), None)
+
+
+def _create_code(files: DraftFiles, path: str) -> str:
+    if not is_definition(path):
+        raise Refusal("End the name with .jsonnet, .libsonnet or .py.")
+    if files.text(path) is not None:
+        raise Conflict(f"{path} exists already. Choose another name.")
+    files.write(path, "" if path.endswith(".py") else "{}\n")
+    return path

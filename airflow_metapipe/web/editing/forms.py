@@ -1,0 +1,28 @@
+"""The JSON Schema from which a file's form is drawn."""
+
+from functools import cache
+from typing import Any
+
+from airflow_metapipe.repo.layout import SETTINGS
+from airflow_metapipe.spec.connector_types import Direction
+from airflow_metapipe.spec.json_schemas import FILE_PATTERNS, connector_models, json_schemas, schema_of
+from airflow_metapipe.web.editing.draft_files import DraftFiles
+from airflow_metapipe.web.editing.kinds import matches
+
+_BY_CONNECTOR: dict[str, Direction] = {"integration-table": "integration", "trigger": "export"}
+
+
+def schema_for(files: DraftFiles, path: str) -> dict[str, Any] | None:
+    name = next((name for name, pattern in FILE_PATTERNS.items() if matches(pattern, path)), None)
+    if name in _BY_CONNECTOR:
+        asset = files.value(f"{path.rsplit('/', 2)[0]}/{SETTINGS}")
+        return _node_schemas(_BY_CONNECTOR[name]).get(str(asset.get("type")))
+    return _schemas()[name] if name else None
+
+
+_schemas = cache(json_schemas)
+
+
+@cache
+def _node_schemas(direction: Direction) -> dict[str, dict[str, Any]]:
+    return {name: schema_of(node, name) for name, (_, node) in connector_models(direction).items()}

@@ -1,0 +1,224 @@
+"""What the canvas can do to an orchestration's settings. Selectors stay selectors."""
+
+from contextlib import suppress
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, Field
+
+from airflow_metapipe.project.selectors import Selector, SelectorError
+from airflow_metapipe.spec.orchestrations import NodeEntry
+
+Entry = dict[str, Any]
+
+
+def listed(value: Any) -> list[str]:
+    return [value] if isinstance(value, str) else list(value or [])
+
+
+def email_id(index: int) -> str:
+    """As its task is named."""
+    return f"email_{index + 1}"
+
+
+class Settings:
+    def __init__(self, value: dict[str, Any], selector: Selector) -> None:
+        self.value, self._selector = value, selector
+
+    def entries(self, field: str) -> list[Entry]:
+        entries: list[Entry] = self.value.setdefault(field, [])
+        return entries
+
+    def email(self, node: str) -> Entry | None:
+        return next((entry for at, entry in enumerate(self.entries("emails")) if email_id(at) == node), None)
+
+    def selected(self, selectors: Any) -> set[str]:
+        found: set[str] = set()
+        for selector in listed(selectors):
+            with suppress(SelectorError):
+                found |= self._selector.select([selector])
+        return found
+
+    def tasks(self) -> set[str]:
+        return set[str]().union(*(self.selected(entry.get("select")) for entry in self.entries("nodes")))
+
+    def last_setting(self, node: str, field: str) -> Entry | None:
+        setting = (entry for entry in reversed(self.entries("nodes")) if field in entry)
+        return next((entry for entry in setting if node in self.selected(entry.get("select"))), None)
+
+    def own_entry(self, node: str, field: str) -> Entry:
+        """One for this node alone, whose `field` no later entry overrides."""
+        for entry in reversed(self.entries("nodes")):
+            if listed(entry.get("select")) == [node]:
+                return entry
+            if field in entry and node in self.selected(entry.get("select")):
+                break
+        self.entries("nodes").append({"select": node})
+        return self.entries("nodes")[-1]
+
+    def exclude(self, entry: Entry, field: str, node: str) -> None:
+        """Takes one node out of a list of selectors."""
+        kept, tasks = [], self.tasks()
+        for selector in listed(entry.get(field)):
+            if node not in (selected := self.selected(selector)):
+                kept.append(selector)
+            elif selected & tasks - {node}:
+                kept.append(f"{selector},not:{node}")
+        put(entry, field, kept)
+
+    def drop_if_idle(self, entry: Entry) -> None:
+        """An entry that sets nothing, for nodes that others select too."""
+        others = [other for other in self.entries("nodes") if other is not entry]
+        covered = set[str]().union(*(self.selected(other.get("select")) for other in others))
+        if entry.keys() == {"select"} and self.selected(entry["select"]) <= covered:
+            self.value["nodes"] = others
+
+
+def put(entry: Entry, field: str, values: list[str]) -> None:
+    if not values:
+        entry.pop(field, None)
+    else:
+        is_single = len(values) == 1 and not isinstance(entry.get(field), list)
+        entry[field] = values[0] if is_single else values
+
+
+class Add(BaseModel):
+    action: Literal["add"]
+    select: str
+
+    def apply(self, settings: Settings) -> None:
+        for entry in settings.entries("nodes"):
+            if self.select in listed(entry.get("select")):
+                return
+        settings.entries("nodes").append({"select": self.select})
+
+
+class Remove(BaseModel):
+    action: Literal["remove"]
+    node: str
+
+    def apply(self, settings: Settings) -> None:
+        canvas, emails = settings.value.get("canvas", {}), settings.entries("emails")
+        canvas.pop(self.node, None)
+        doomed = [settings.email(self.node)]
+        for email in emails:
+            if self.node in settings.selected(email.get("watch")):
+                settings.exclude(email, "watch", self.node)
+                # With nothing left to watch, it would watch everything.
+                doomed += [] if "watch" in email else [email]
+        places = [canvas.pop(email_id(at), None) for at in range(len(emails))]
+        kept = [
+            (e, place) for e, place in zip(emails, places, strict=True) if all(e is not d for d in doomed)
+        ]
+        settings.value["emails"] = [email for email, _ in kept]
+        canvas.update({email_id(at): place for at, (_, place) in enumerate(kept) if place})
+        for field in ("after", "select"):
+            for entry in settings.entries("nodes"):
+                settings.exclude(entry, field, self.node)
+        settings.value["nodes"] = [entry for entry in settings.entries("nodes") if "select" in entry]
+
+
+class Options(BaseModel):
+    action: Literal["options"]
+    node: str
+    options: dict[Literal["mode", "skip_on_failure", "retries"], str | bool | int]
+
+    def apply(self, settings: Settings) -> None:
+        for field, value in self.options.items():
+            entry = settings.own_entry(self.node, field)
+            inherited = NodeEntry.model_fields[field].default
+            entry.pop(field, None)
+            if earlier := settings.last_setting(self.node, field):
+                inherited = earlier[field]
+            if value != inherited:
+                entry[field] = value
+            settings.drop_if_idle(entry)
+
+
+class Connect(BaseModel):
+    action: Literal["connect"]
+    source: str
+    target: str
+
+    def apply(self, settings: Settings) -> None:
+        email = settings.email(self.target)
+        entry, field = (
+            (settings.own_entry(self.target, "after"), "after") if email is None else (email, "watch")
+        )
+        if self.source not in settings.selected(entry.get(field)):
+            put(entry, field, [*listed(entry.get(field)), self.source])
+
+
+class Disconnect(BaseModel):
+    action: Literal["disconnect"]
+    source: str
+    target: str
+
+    def apply(self, settings: Settings) -> None:
+        if (email := settings.email(self.target)) is not None:
+            return settings.exclude(email, "watch", self.source)
+        for entry in list(settings.entries("nodes")):
+            selected = settings.selected(entry.get("select"))
+            if self.target in selected and self.source in settings.selected(entry.get("after")):
+                if len(selected) > 1:
+                    # The entry's other nodes keep their arrow, so this one gets an entry of its own.
+                    own = entry | {"select": self.target}
+                    settings.entries("nodes").insert(settings.entries("nodes").index(entry) + 1, own)
+                    settings.exclude(entry, "select", self.target)
+                    entry = own
+                settings.exclude(entry, "after", self.source)
+                settings.drop_if_idle(entry)
+        return None
+
+
+class Move(BaseModel):
+    action: Literal["move"]
+    places: dict[str, dict[Literal["x", "y"], int]]
+
+    def apply(self, settings: Settings) -> None:
+        settings.value.setdefault("canvas", {}).update(self.places)
+
+
+class Arrange(BaseModel):
+    action: Literal["arrange"]
+
+    def apply(self, settings: Settings) -> None:
+        settings.value.pop("canvas", None)
+
+
+class AddEmail(BaseModel):
+    action: Literal["add_email"]
+    watch: list[str] = []
+
+    def apply(self, settings: Settings) -> None:
+        settings.entries("emails").append({"to": []})
+        put(settings.entries("emails")[-1], "watch", self.watch)
+
+
+class Recipients(BaseModel):
+    action: Literal["recipients"]
+    node: str
+    to: list[str]
+
+    def apply(self, settings: Settings) -> None:
+        if (email := settings.email(self.node)) is not None:
+            email["to"] = [address for typed in self.to for address in typed.replace(",", " ").split()]
+
+
+class SetSchedule(BaseModel):
+    action: Literal["schedule"]
+    schedule: dict[str, Any] | None
+    timezone: str | None = None
+    force_schedule: bool = False
+
+    def apply(self, settings: Settings) -> None:
+        for field in ("schedule", "timezone", "force_schedule"):
+            if value := getattr(self, field):
+                settings.value[field] = value
+            elif settings.value.get(field):
+                del settings.value[field]
+
+
+Edit = Annotated[
+    Add | Remove | Options | Connect | Disconnect | Move | Arrange | AddEmail | Recipients | SetSchedule,
+    Field(discriminator="action"),
+]

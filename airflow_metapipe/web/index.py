@@ -1,0 +1,62 @@
+"""A loaded project, with what the pages look up in it. Each part is worked out once, when first needed."""
+
+from functools import cached_property
+
+from airflow_metapipe.diagnostics import did_you_mean
+from airflow_metapipe.project import graph
+from airflow_metapipe.project.asset_reader import read_root
+from airflow_metapipe.project.columns import NodeColumns, work_out_columns
+from airflow_metapipe.project.expansion import expand
+from airflow_metapipe.project.load import load_project, relaxed_collector
+from airflow_metapipe.project.nodes import Node
+from airflow_metapipe.project.selectors import Selector
+from airflow_metapipe.repo.cache import digest
+from airflow_metapipe.repo.layout import read_folder
+from airflow_metapipe.repo.tree import Tree
+from airflow_metapipe.spec.names import to_id
+from airflow_metapipe.spec.repository import RepositorySettings
+from airflow_metapipe.web.refusals import NotFound
+
+
+class Index:
+    def __init__(self, tree: Tree) -> None:
+        self.project = load_project(tree)
+        self.nodes = self.project.nodes
+        self.stamp = digest(self.project.stamp, self.project.imports)
+        #: With the generated files.
+        self.tree = expand(tree).tree
+
+    def node(self, node_id: str) -> Node:
+        if node_id not in self.nodes:
+            hint = did_you_mean(node_id, self.nodes, "The catalog lists those that it has.")
+            raise NotFound(f"The repository has no node {node_id}. {hint}")
+        return self.nodes[node_id]
+
+    @cached_property
+    def settings(self) -> RepositorySettings:
+        return read_root(self.tree, read_folder(self.tree, "")).settings
+
+    @cached_property
+    def selector(self) -> Selector:
+        return Selector(self.nodes)
+
+    @cached_property
+    def inputs(self) -> dict[str, list[str]]:
+        return {node.id: node.inputs for node in self.nodes.values()}
+
+    @cached_property
+    def outputs(self) -> dict[str, list[str]]:
+        return graph.reverse(self.inputs)
+
+    @cached_property
+    def columns(self) -> dict[str, NodeColumns]:
+        with relaxed_collector():
+            return work_out_columns(self.nodes)
+
+    @cached_property
+    def words(self) -> dict[str, str]:
+        """What a search looks through, besides columns."""
+        return {
+            n.id: to_id("\n".join((n.id, n.title or "", n.description, *n.tags, *n.groups, *n.owners)))
+            for n in self.nodes.values()
+        }

@@ -1,0 +1,1 @@
+"""Reading the warehouse for a page: bounded, masked, and in a process of its own."""

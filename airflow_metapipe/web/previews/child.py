@@ -1,0 +1,67 @@
+"""Answers one request from the warehouse, and ends."""
+
+import os
+import signal
+import sys
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from sqlglot import exp
+
+import airflow_metapipe.warehouse.embedded.warehouse  # noqa: F401  (slow, so done before the request comes)
+from airflow_metapipe.connections import redact
+from airflow_metapipe.diagnostics import MetapipeError
+from airflow_metapipe.jobs.workspace import Workspace
+from airflow_metapipe.sql import build
+from airflow_metapipe.warehouse.protocol import Session
+from airflow_metapipe.web.previews.messages import Answer, Jobs, Request, Rows
+from airflow_metapipe.web.previews.rows import first_rows
+from airflow_metapipe.web.refusals import TryLater
+
+
+def main() -> None:
+    # Airflow, if a connection needs it, logs to standard output.
+    answers = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    if not (received := sys.stdin.buffer.read()):
+        return
+    request = msgspec.json.decode(received, type=Request)
+    signal.alarm(request.seconds)
+    try:
+        answer = Answer(_result(request))
+    except MetapipeError as failure:
+        answer = Answer(error=redact(str(failure)), is_busy=isinstance(failure, TryLater))
+    except Exception as failure:
+        answer = Answer(error=redact(f"The warehouse can't be read: {failure!r}"))
+    signal.alarm(0)
+    answers.write(msgspec.json.encode(answer))
+    answers.close()
+    os._exit(0)
+
+
+def _result(request: Request) -> Any:
+    question = request.question
+    with Workspace(Path(request.root)) as workspace:
+        if isinstance(question, Jobs):
+            return workspace.warehouse.jobs([question.node], question.limit, lambda _: None)
+        with workspace.warehouse.reading(_give_up) as session:
+            return first_rows(session, question) if isinstance(question, Rows) else _columns(session)
+
+
+def _give_up(_: str) -> None:
+    raise TryLater("A job holds the warehouse.")
+
+
+def _columns(session: Session) -> dict[str, list[tuple[str, str]]]:
+    fields = map(build.column, ("table_schema", "table_name", "column_name", "data_type"))
+    query = exp.select(*fields).from_(build.table("information_schema.columns"))
+    tables = defaultdict(list)
+    for schema, table, column, type_ in session.fetch(query.order_by(build.column("ordinal_position"))):
+        tables[f"{schema}.{table}"].append((column, type_))
+    return tables
+
+
+if __name__ == "__main__":
+    main()

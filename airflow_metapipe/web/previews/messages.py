@@ -1,0 +1,48 @@
+"""What the server and its child process say to each other."""
+
+from typing import Any
+
+from msgspec import Struct
+
+MAX_ROWS = 100
+SECONDS = 15
+
+
+class Rows(Struct, tag=True):
+    """Asks for a query's first rows."""
+
+    sql: str
+    dialect: str
+    #: Each of the repository's tables that the query names, with the columns to mask in it.
+    tables: dict[str, list[str]]
+    #: Those that no asset builds.
+    external: list[str]
+    #: For `:name`, besides those that a run gives.
+    values: dict[str, Any]
+    limit: int = MAX_ROWS
+
+
+class Jobs(Struct, tag=True):
+    """Asks for a node's past jobs."""
+
+    node: str
+    limit: int
+
+
+class Columns(Struct, tag=True):
+    """Asks for the columns of every table."""
+
+
+Question = Rows | Jobs | Columns
+
+
+class Request(Struct):
+    root: str
+    question: Question
+    seconds: int
+
+
+class Answer(Struct):
+    result: Any = None
+    error: str | None = None
+    is_busy: bool = False

@@ -1,0 +1,1 @@
+"""The API, one router to a file. `app.py` lists them."""

@@ -1,0 +1,10 @@
+import msgspec
+from fastapi import Response
+
+Answer = Response
+
+
+def answer(value: object) -> Answer:
+    """As JSON. Unlike FastAPI's own way, this knows the project's structs, and is quick on long lists."""
+    content = msgspec.json.encode(value)
+    return Response(content, media_type="application/json", headers={"Cache-Control": "no-store"})

@@ -1,0 +1,61 @@
+"""Reviewing, discarding and committing the user's draft."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Body
+
+from airflow_metapipe.diagnostics import errors_in, render
+from airflow_metapipe.web.editing.draft_files import text_on_disk
+from airflow_metapipe.web.editing.merging import merged
+from airflow_metapipe.web.editing.review import review
+from airflow_metapipe.web.refusals import Conflict, NotFound, Refusal
+from airflow_metapipe.web.routes.answers import Answer, answer
+from airflow_metapipe.web.view import Editing
+
+router = APIRouter(prefix="/draft")
+
+
+@router.get("")
+def reviewed(view: Editing) -> Answer:
+    return answer(review(view.site, view.draft))
+
+
+@router.delete("")
+def discard(view: Editing, path: str | None = None) -> Answer:
+    with view.draft_file.changing() as draft:
+        for discarded in list(draft) if path is None else [path]:
+            draft.pop(discarded, None)
+    return answer(None)
+
+
+@router.post("/merge")
+def merge(view: Editing, path: Annotated[str, Body(embed=True)]) -> Answer:
+    with view.draft_file.changing() as draft:
+        if path not in draft:
+            raise NotFound(f"Your draft doesn't change {path}.")
+        draft[path] = merged(path, draft[path], text_on_disk(view.site.root, path))
+    return answer(None)
+
+
+@router.post("/commit")
+def commit(
+    view: Editing, message: Annotated[str, Body(max_length=10_000)], stamp: Annotated[str, Body()]
+) -> Answer:
+    site = view.site
+    if not message.strip() or "\0" in message:
+        raise Refusal("Say in a few words what you changed.")
+    with view.draft_file.changing() as draft, site.checkout.up_to_date():
+        found = review(site, draft)
+        if found.stamp != stamp:
+            raise Conflict("Your draft has changed in another window. Look it over again.")
+        if clashing := [change.path for change in found.changes if change.conflict]:
+            raise Conflict(f"Someone else changed {', '.join(clashing)} meanwhile. Nothing was committed.")
+        if errors := errors_in(found.diagnostics):
+            raise Refusal(f"The draft has new errors, so nothing was committed.\n{render(errors)}")
+        texts = {path: c.text for path, c in draft.items() if c.text != text_on_disk(site.root, path)}
+        if not texts:
+            raise Refusal("There is nothing to commit: the repository has all that your draft has.")
+        commit_id, not_pushed = site.checkout.commit(texts, view.user, message.strip())
+        draft.clear()
+    site.committed.now()
+    return answer({"commit": commit_id, "not_pushed": not_pushed})

@@ -1,0 +1,122 @@
+"""The editor's tree, and its files."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Body
+from pydantic import BaseModel
+
+from airflow_metapipe.repo.layout import SETTINGS, UI_MODEL
+from airflow_metapipe.web.editing import folders
+from airflow_metapipe.web.editing.draft_files import DraftFiles, as_json, changing
+from airflow_metapipe.web.editing.forms import schema_for
+from airflow_metapipe.web.editing.kinds import SECTIONS, Kind, kind_of
+from airflow_metapipe.web.editing.output_folders import follow_outputs
+from airflow_metapipe.web.editing.paths import inside, is_definition
+from airflow_metapipe.web.refusals import Conflict, NotFound
+from airflow_metapipe.web.routes.answers import Answer, answer
+from airflow_metapipe.web.view import Editing, View, Viewing
+
+router = APIRouter()
+
+
+class FileEdit(BaseModel):
+    path: str
+    #: The text that the page started from.
+    was: str | None
+    #: One of the two: the new text (None deletes the file), or the new JSON value.
+    text: str | None = None
+    value: Any = None
+
+
+@router.get("/folder")
+def folder(view: Viewing, path: str = "") -> Answer:
+    files, kind = DraftFiles(view.site.root, view.draft), kind_of(path)
+    if path:
+        inside(files.root, path)
+    prefix, listing = f"{path}/" if path else "", files.tree.list(path)
+    present = [name for name in listing.files if is_definition(prefix + name)]
+    children = {prefix + n: n for n in listing.folders if n[0] != "." and any(files.under(prefix + n))}
+    if path and not (present or children or path in SECTIONS):
+        raise NotFound(f"The repository has no folder {path}.")
+    offered = kind.files if kind else ()
+    # An offer gives way to the same file in another format: contract.json for contract.yaml.
+    missing = [
+        name for name in offered if name.partition(".")[0] not in {p.partition(".")[0] for p in present}
+    ]
+    names = sorted([*present, *missing], key=lambda name: _place(name, offered))
+    child = kind_of(f"{prefix}*") if path else None
+    is_ui_model = UI_MODEL in present and files.value(prefix + SETTINGS).get("type") == "ui"
+    return answer(
+        {
+            "path": path,
+            "noun": kind and kind.noun,
+            "title": SECTIONS.get(path) or path.rpartition("/")[2] or "Repository",
+            "files": [{"name": name, "is_draft": prefix + name in view.draft} for name in names],
+            "children": [_child(view, own, name) for own, name in (children if path else SECTIONS).items()],
+            "adds": _addition(child, path) if not is_ui_model else None,
+            "is_ui_model": is_ui_model,
+            "node": next((node.id for node in view.index.nodes.values() if node.path == path), None),
+            "diagnostics": [
+                found
+                for found in view.index.project.diagnostics
+                if path == found.path or path == found.path.rpartition("/")[0]
+            ],
+        }
+    )
+
+
+@router.post("/folder")
+def create_folder(
+    view: Editing,
+    parent: Annotated[str, Body()],
+    name: Annotated[str, Body()],
+    type: Annotated[str | None, Body()] = None,
+) -> Answer:
+    with changing(view.site.root, view.draft_file) as files:
+        return answer(folders.create(files, parent, name.strip(), type))
+
+
+@router.delete("/folder")
+def delete_folder(view: Editing, path: str) -> Answer:
+    with changing(view.site.root, view.draft_file) as files:
+        folders.delete(files, path)
+    return answer(None)
+
+
+@router.get("/file")
+def file(view: Viewing, path: str) -> Answer:
+    files = DraftFiles(view.site.root, view.draft)
+    return answer(
+        {"text": files.text(path), "generated_by": files.origin(path), "schema": schema_for(files, path)}
+    )
+
+
+@router.put("/draft/file")
+def save_file(view: Editing, edit: FileEdit) -> Answer:
+    text = as_json(edit.was, edit.value) if "value" in edit.model_fields_set else edit.text
+    with changing(view.site.root, view.draft_file) as files:
+        if edit.path in files.draft and files.draft[edit.path].text not in (edit.was, text):
+            raise Conflict("You changed it in another window meanwhile. This page now shows that version.")
+        files.write_over(edit.path, edit.was, text)
+        asset, _, name = edit.path.rpartition("/")
+        if name == UI_MODEL:
+            follow_outputs(files, asset, edit.was, text)
+        return answer({"text": files.own_text(edit.path)})
+
+
+def _place(name: str, offered: tuple[str, ...]) -> tuple[int, str]:
+    """Code comes before all that is offered."""
+    stems = [file.partition(".")[0] for file in offered]
+    stem = name.partition(".")[0]
+    return stems.index(stem) if stem in stems else -1, name
+
+
+def _child(view: View, path: str, title: str) -> dict[str, Any]:
+    has_children = path in SECTIONS or kind_of(f"{path}/*") is not None
+    return {"path": path, "title": title, "is_draft": view.is_draft(path), "has_children": has_children}
+
+
+def _addition(child: Kind | None, path: str) -> dict[str, Any] | None:
+    if child:
+        return {"noun": child.noun, "types": child.types()}
+    return {"noun": "file", "types": []} if path in SECTIONS else None

@@ -1,0 +1,132 @@
+"""One node's page."""
+
+from contextlib import suppress
+from typing import Annotated, Any
+
+import msgspec
+from fastapi import APIRouter, Body, Path
+
+from airflow_metapipe.diagnostics import BrokenDefinition
+from airflow_metapipe.project.nodes import Node
+from airflow_metapipe.repo.layout import CONTRACTS, NODE_FILES, SETTINGS, TESTS, UI_MODEL
+from airflow_metapipe.repo.tree import Tree
+from airflow_metapipe.repo.validation import validate
+from airflow_metapipe.spec.tests import Tests
+from airflow_metapipe.sql import build
+from airflow_metapipe.warehouse.records import Job
+from airflow_metapipe.web.access import Editor, Previewer
+from airflow_metapipe.web.editing.paths import definition_file
+from airflow_metapipe.web.previews.asking import ask
+from airflow_metapipe.web.previews.granting import declared_columns, preview
+from airflow_metapipe.web.previews.messages import Jobs
+from airflow_metapipe.web.refusals import Forbidden
+from airflow_metapipe.web.routes.answers import Answer, answer
+from airflow_metapipe.web.view import View, Viewing
+
+router = APIRouter()
+
+_JOBS = 50
+_CODE = [name for name in sorted(NODE_FILES["model"]) if name.endswith((".sql", ".py"))]
+
+
+@router.get("/nodes/{node_id}")
+def details(view: Viewing, node_id: str) -> Answer:
+    node, index = view.index.node(node_id), view.index
+    origin, job = _origin(index.tree, node), view.jobs.get(node.id)
+    is_ui_model = bool(origin and origin.endswith(f"/{UI_MODEL}"))
+    plans = index.project.plans.values()
+    return answer(
+        {
+            **view.summary(node),
+            "description": node.description,
+            "path": node.path,
+            "generated_by": None if is_ui_model else origin,
+            "is_ui_model": is_ui_model,
+            "inputs": node.inputs,
+            "outputs": index.outputs[node.id],
+            "orchestrations": [plan.name for plan in plans if any(t.id == node.id for t in plan.tasks)],
+            "columns": _columns(view, node),
+            "diagnostics": node.diagnostics,
+            "tests": _tests(index.tree, node),
+            "results": job.to_json(samples=False)["tests"] if job else [],
+            "contract": _first_text(index.tree, node, CONTRACTS),
+            "code": _first_text(index.tree, node, [*_CODE, SETTINGS]),
+        }
+    )
+
+
+@router.get("/nodes/{node_id}/preview")
+def table_preview(_: Previewer, view: Viewing, node_id: str) -> Answer:
+    query = build.select_all(build.table(view.index.node(node_id).id))
+    return answer(preview(view, query.sql(view.index.settings.sql_dialect)))
+
+
+@router.post("/preview")
+def query_preview(_: Editor, __: Previewer, view: Viewing, sql: Annotated[str, Body(embed=True)]) -> Answer:
+    return answer(preview(view, sql))
+
+
+@router.get("/nodes/{node_id}/jobs")
+def jobs(view: Viewing, node_id: str) -> Answer:
+    found = msgspec.convert(ask(view.site.root, Jobs(view.index.node(node_id).id, _JOBS)), list[Job])
+    shown = [job.to_json(samples=view.user.may_preview) for job in found]
+    if not view.user.may_preview:
+        # An error may quote the value that didn't fit.
+        hidden = "The reason may quote rows, so it needs the permission for previews."
+        shown = [job | {"error": job["error"] and hidden, "warnings": []} for job in shown]
+    return answer(shown)
+
+
+@router.get("/nodes/{node_id}/commits")
+def commits(view: Viewing, node_id: str) -> Answer:
+    return answer(view.site.checkout.history(*_definition_paths(view, node_id)))
+
+
+@router.get("/nodes/{node_id}/commits/{commit}")
+def commit_diff(
+    view: Viewing, node_id: str, commit: Annotated[str, Path(pattern="^[0-9a-f]{40,64}$")]
+) -> Answer:
+    return answer(view.site.checkout.diff(commit, *_definition_paths(view, node_id)))
+
+
+def _definition_paths(view: View, node_id: str) -> list[str]:
+    """By name, since its folder may hold data too."""
+    node = view.index.node(node_id)
+    paths = [f"{node.path}/{name}" for name in sorted(NODE_FILES[node.kind])]
+    return [*paths, *dict.fromkeys(filter(None, map(view.index.tree.origin, paths)))]
+
+
+def _origin(tree: Tree, node: Node) -> str | None:
+    return next(filter(None, (tree.origin(f"{node.path}/{name}") for name in (*_CODE, SETTINGS))), None)
+
+
+def _columns(view: View, node: Node) -> list[dict[str, Any]]:
+    declared = {}
+    with suppress(BrokenDefinition):
+        declared = declared_columns(view.index.tree, node)
+    return [
+        {
+            "name": name,
+            "type": type_,
+            "description": declared[name].description if name in declared else "",
+            "sensitive": name in declared and declared[name].sensitive,
+        }
+        for name, type_ in view.column_types(node.id).items()
+    ]
+
+
+def _tests(tree: Tree, node: Node) -> list[dict[str, Any]]:
+    with suppress(BrokenDefinition):
+        file = tree.json(f"{node.path}/{TESTS}")
+        pairs = zip(validate(file, Tests).root, file.value, strict=True)
+        return [{"name": test.label, "settings": written} for test, written in pairs]
+    return []
+
+
+def _first_text(tree: Tree, node: Node, names: list[str] | tuple[str, ...]) -> dict[str, str] | None:
+    for name in names:
+        with suppress(BrokenDefinition, Forbidden):
+            definition_file(tree.root, path := f"{node.path}/{name}")
+            if (text := tree.text(path).strip()) != "{}":
+                return {"name": name, "text": text}
+    return None

@@ -1,0 +1,157 @@
+"""Orchestrations, their canvas and their schedules. Runs are Airflow's: the pages ask its own API."""
+
+import json
+from copy import deepcopy
+from datetime import UTC, datetime
+from itertools import islice
+from typing import Annotated, Any
+from zoneinfo import ZoneInfo
+
+from fastapi import APIRouter, Body
+
+from airflow_metapipe.diagnostics import Diagnostic, errors_in
+from airflow_metapipe.project import graph
+from airflow_metapipe.project.folder_reader import FolderReader
+from airflow_metapipe.project.planning import read_plan
+from airflow_metapipe.project.plans import Plan
+from airflow_metapipe.project.ticks import next_tick, ticks_after
+from airflow_metapipe.repo.generated import with_draft
+from airflow_metapipe.repo.layout import ORCHESTRATIONS, SETTINGS, read_folder
+from airflow_metapipe.spec.names import to_id
+from airflow_metapipe.spec.orchestrations import OrchestrationSettings
+from airflow_metapipe.web.editing.draft_files import DraftFiles, changing
+from airflow_metapipe.web.editing.orchestration_edits import Edit, Settings, email_id, listed
+from airflow_metapipe.web.refusals import NotFound, Refusal
+from airflow_metapipe.web.routes.answers import Answer, answer
+from airflow_metapipe.web.view import Editing, View, Viewing
+
+router = APIRouter()
+
+_NEXT_RUNS = 5
+_TASK_FIELDS = ("id", "kind", "parents", "problem", "mode", "skip_on_failure", "retries")
+
+
+@router.get("/orchestrations")
+def orchestrations(view: Viewing) -> Answer:
+    plans = view.index.project.plans
+    return answer([_summary(view, name, path, plans.get(name)) for name, path in _folders(view).items()])
+
+
+@router.get("/orchestrations/{name}")
+def orchestration(view: Viewing, name: str) -> Answer:
+    index, path = view.index, _folder(view, name)
+    files = DraftFiles(view.site.root, view.draft)
+    value = files.value(f"{path}/{SETTINGS}")
+    # An email node that still lacks its address must not blank the canvas.
+    plan = index.project.plans.get(name) or _plan(view, path, value | {"emails": []})[0]
+    tasks = [task for task in plan.tasks if task.kind or value.get("nodes")] if plan else []
+    by_lineage = graph.nearest_among(index.selector.parents, [task.id for task in tasks if task.kind])
+    return answer(
+        {
+            **_summary(view, name, path, plan),
+            "settings": value,
+            "generated_by": files.origin(f"{path}/{SETTINGS}"),
+            "tasks": [
+                {
+                    **{field: getattr(task, field) for field in _TASK_FIELDS},
+                    "status": view.status(task.id),
+                    "added_parents": sorted(set(task.parents) - set(by_lineage.get(task.id, ()))),
+                }
+                for task in tasks
+            ],
+            "emails": _emails(Settings(deepcopy(value), index.selector)) if plan else [],
+            "diagnostics": [
+                found
+                for found in index.project.diagnostics
+                if found.path.startswith(f"{path}/") and (tasks or not plan)
+            ],
+        }
+    )
+
+
+@router.post("/orchestrations/{name}/edits")
+def edit_orchestration(view: Editing, name: str, edit: Annotated[Edit, Body()]) -> Answer:
+    folder = _folder(view, name)
+    with changing(view.site.root, view.draft_file) as files:
+        before = files.value(path := f"{folder}/{SETTINGS}")
+        settings = Settings(deepcopy(before), view.index.selector)
+        try:
+            edit.apply(settings)
+        except (AttributeError, TypeError):
+            raise Refusal(
+                f"{path} has errors that the canvas can't work around. Mend the file first."
+            ) from None
+        order = list(OrchestrationSettings.model_fields)
+        fields = sorted(settings.value, key=lambda field: order.index(field) if field in order else -1)
+        # No empty list is added, and none is left behind.
+        value = {
+            f: settings.value[f] for f in fields if settings.value[f] or settings.value[f] == before.get(f)
+        }
+        if edit.action == "connect":
+            for found in _plan(view, folder, value | {"emails": []})[1]:
+                if found.code == "cycle":
+                    raise Refusal(f"{found.message}.")
+        files.write_json(path, value)
+    return answer(None)
+
+
+@router.post("/schedules/ticks")
+def next_runs(view: Editing, settings: Annotated[dict[str, Any], Body()]) -> Answer:
+    plan, problems = _plan(view, f"{ORCHESTRATIONS}/_trial", settings)
+    if plan is None:
+        raise Refusal(f"{problems[0].message}. {problems[0].hint}")
+    zone, ticks = ZoneInfo(plan.timing.timezone), ticks_after(plan.timing, datetime.now(UTC))
+    return answer([f"{tick.astimezone(zone):%a %d %b %Y, %H:%M %Z}" for tick in islice(ticks, _NEXT_RUNS)])
+
+
+def _folders(view: View) -> dict[str, str]:
+    """Also of those that can't be read, and so have no plan."""
+    tree = view.index.tree
+    folders = {to_id(name): f"{ORCHESTRATIONS}/{name}" for name in tree.list(ORCHESTRATIONS).folders}
+    return {name: path for name, path in folders.items() if read_folder(tree, path).files}
+
+
+def _folder(view: View, name: str) -> str:
+    if (path := _folders(view).get(name)) is None:
+        raise NotFound(f"The repository has no orchestration {name}.")
+    return path
+
+
+def _plan(view: View, folder: str, settings: dict[str, Any]) -> tuple[Plan | None, list[Diagnostic]]:
+    """The plan that these settings would give, and its errors."""
+    index = view.index
+    tree = with_draft(index.tree, {f"{folder}/{SETTINGS}": json.dumps(settings)})
+    reader = FolderReader(tree, read_folder(tree, folder))
+    return read_plan(reader, index.settings, index.nodes, index.selector), errors_in(reader.diagnostics)
+
+
+def _summary(view: View, name: str, path: str, plan: Plan | None) -> dict[str, Any]:
+    timing, errors = plan and plan.timing, errors_in(view.index.project.diagnostics)
+    return {
+        "name": name,
+        "path": path,
+        "title": plan and plan.title,
+        "is_draft": view.is_draft(path),
+        "is_broken": any(found.path.startswith(f"{path}/") for found in errors),
+        "size": sum(bool(task.kind) for task in plan.tasks) if plan else 0,
+        "crons": timing.crons if timing else [],
+        "after": timing.after if timing else [],
+        "timezone": timing and timing.timezone,
+        "force": bool(timing and timing.force),
+        "next_run": timing and next_tick(timing, datetime.now(UTC)),
+    }
+
+
+def _emails(settings: Settings) -> list[dict[str, Any]]:
+    tasks = settings.tasks()
+    try:
+        return [
+            {
+                "id": email_id(at),
+                "to": list(map(str, listed(entry.get("to")))),
+                "watched": sorted(settings.selected(entry["watch"]) & tasks) if entry.get("watch") else None,
+            }
+            for at, entry in enumerate(settings.entries("emails"))
+        ]
+    except (AttributeError, TypeError):
+        return []

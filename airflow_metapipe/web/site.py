@@ -1,0 +1,99 @@
+"""What the server keeps between requests: the repository, its last jobs, and the users' drafts."""
+
+import os
+import threading
+from contextlib import suppress
+from functools import lru_cache
+from typing import NamedTuple
+
+from airflow_metapipe import config
+from airflow_metapipe.diagnostics import MetapipeError
+from airflow_metapipe.jobs.workspace import Workspace
+from airflow_metapipe.repo.cache import digest
+from airflow_metapipe.repo.generated import with_draft
+from airflow_metapipe.repo.tree import Tree
+from airflow_metapipe.warehouse.records import Job
+from airflow_metapipe.web.editing.checkout import Checkout, open_checkout
+from airflow_metapipe.web.editing.drafts import Draft
+from airflow_metapipe.web.fresh import Fresh
+from airflow_metapipe.web.index import Index
+from airflow_metapipe.web.previews.asking import ask
+from airflow_metapipe.web.previews.messages import Columns
+
+_DRAFTS_KEPT = 4
+_opening = threading.Lock()
+
+
+class LastJobs(NamedTuple):
+    stamp: str
+    by_node: dict[str, Job]
+    #: Why the warehouse can't be asked.
+    failure: str | None = None
+
+
+class Published(NamedTuple):
+    #: That of the jobs when the columns were read.
+    stamp: str
+    columns: dict[str, list[tuple[str, str]]]
+
+
+class Site:
+    def __init__(self, checkout: Checkout) -> None:
+        self.checkout, self.root = checkout, checkout.root
+        self.committed = Fresh(self._load)
+        self.last_jobs = Fresh(self._read_last_jobs)
+        self.git_state = Fresh(lambda: (checkout.branch, checkout.why_read_only()))
+        self._published = Published("", {})
+        self._reading_columns = Fresh(self._read_columns, start=self._published)
+        self._following = Fresh(checkout.follow, start=None)
+        self._index: Index | None = None
+        self._drafting = threading.Lock()
+        self._draft_index = lru_cache(_DRAFTS_KEPT)(self._load_draft)
+
+    @property
+    def published(self) -> Published:
+        """The tables' columns as the warehouse has them. Nobody waits for them."""
+        return self._reading_columns.get()
+
+    def index(self, draft: Draft) -> Index:
+        self._following.get()
+        committed = self.committed.get()
+        if not draft:
+            return committed
+        with self._drafting:
+            return self._draft_index(committed.stamp, tuple((path, c.text) for path, c in draft.items()))
+
+    def _load(self) -> Index:
+        loaded = Index(Tree(self.root))
+        if self._index is None or self._index.stamp != loaded.stamp:
+            self._index = loaded
+        return self._index
+
+    def _load_draft(self, _stamp: str, texts: tuple[tuple[str, str | None], ...]) -> Index:
+        return Index(with_draft(Tree(self.root), dict(texts)))
+
+    def _read_last_jobs(self) -> LastJobs:
+        try:
+            with Workspace(self.root) as workspace:
+                jobs = workspace.warehouse.last_jobs()
+        except MetapipeError as failure:
+            return LastJobs("", {}, str(failure))
+        return LastJobs(digest(sorted((job.id, job.status) for job in jobs.values())) if jobs else "", jobs)
+
+    def _read_columns(self) -> Published:
+        if (stamp := self.last_jobs.get().stamp) != self._published.stamp:
+            # A busy warehouse is asked again later.
+            with suppress(MetapipeError):
+                self._published = Published(stamp, ask(self.root, Columns()))
+        return self._published
+
+
+def current_site() -> Site:
+    repo = os.environ.get("METAPIPE_REPO") or config.airflow_option("repo")
+    with _opening:
+        return _site(repo, config.airflow_option("editor_remote"), config.airflow_option("editor_branch"))
+
+
+@lru_cache(1)
+def _site(repo: str | None, remote: str | None, branch: str | None) -> Site:
+    return Site(open_checkout(repo, remote, branch))

@@ -1,0 +1,68 @@
+"""The repository as one user sees it: with their draft, and with each node's last job."""
+
+from functools import cached_property
+from typing import Annotated, Any
+
+from fastapi import Depends
+
+from airflow_metapipe.project.nodes import Node
+from airflow_metapipe.warehouse.records import Job
+from airflow_metapipe.web.access import Editor, Reader
+from airflow_metapipe.web.editing.drafts import DraftFile
+from airflow_metapipe.web.index import Index
+from airflow_metapipe.web.refusals import Forbidden
+from airflow_metapipe.web.site import Published, current_site
+
+
+class View:
+    def __init__(self, user: Reader) -> None:
+        self.user, self.site = user, current_site()
+        self.draft_file = DraftFile(self.site.root, user.id)
+        self.draft = self.draft_file.read() if user.may_edit else {}
+
+    @cached_property
+    def index(self) -> Index:
+        return self.site.index(self.draft)
+
+    @cached_property
+    def jobs(self) -> dict[str, Job]:
+        return self.site.last_jobs.get().by_node
+
+    def is_draft(self, folder: str) -> bool:
+        return any(path.startswith(f"{folder}/") for path in self.draft)
+
+    def status(self, node_id: str) -> str | None:
+        return job.status if (job := self.jobs.get(node_id)) else None
+
+    def column_types(self, node_id: str) -> dict[str, str | None]:
+        """What the files tell. Where they can't, as for a CSV file, what was last published."""
+        known, published = self.index.columns.get(node_id), dict(self._published.columns.get(node_id, ()))
+        listed = {c.name: published.get(c.name) or c.type for c in known.columns} if known else {}
+        return listed if known and known.is_complete else published | listed
+
+    def summary(self, node: Node) -> dict[str, Any]:
+        job = self.jobs.get(node.id)
+        return {
+            **{field: getattr(node, field) for field in ("id", "kind", "title", "tags", "groups", "owners")},
+            "status": job and job.status,
+            "ended": job and job.ended,
+            "rows": job and job.rows,
+            "is_broken": bool(node.errors),
+            "is_draft": self.is_draft(node.path),
+        }
+
+    @cached_property
+    def _published(self) -> Published:
+        return self.site.published
+
+
+Viewing = Annotated[View, Depends(View)]
+
+
+def editing(_: Editor, view: Viewing) -> View:
+    if reason := view.site.git_state.get()[1]:
+        raise Forbidden(reason)
+    return view
+
+
+Editing = Annotated[View, Depends(editing)]

@@ -1,0 +1,25 @@
+import { address, useApi } from "../api/client";
+import type { Diagnostic } from "../api/types";
+
+export interface Child {
+  path: string;
+  title: string;
+  is_draft: boolean;
+  has_children: boolean;
+}
+
+export interface Folder {
+  path: string;
+  /** null for a folder that only holds others. */
+  noun: string | null;
+  title: string;
+  files: { name: string; is_draft: boolean }[];
+  children: Child[];
+  adds: { noun: string; types: string[] } | null;
+  is_ui_model: boolean;
+  node: string | null;
+  diagnostics: Diagnostic[];
+}
+
+export const useFolder = (path: string | null) =>
+  useApi<Folder>(path === null ? null : address("folder", { path }));

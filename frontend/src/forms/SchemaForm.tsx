@@ -1,0 +1,224 @@
+/** A form for any of the repository's JSON files. It writes only what the user sets: no default is spelled out. */
+import Form from "@rjsf/core";
+import type { FieldProps, ObjectFieldTemplateProps, RJSFSchema, UiSchema, ValidatorType } from "@rjsf/utils";
+import { ArrowUp, ChevronDown, Plus, Trash2 } from "lucide-react";
+import { useId, useMemo, useState } from "react";
+import type { Json, JsonObject } from "../api/types";
+import { Field, Help } from "../widgets/Field";
+import { humanized, listed } from "../widgets/text";
+import { JsonInput, ManyInput, OneInput } from "./inputs";
+import { type Shape, without } from "./schema";
+import "../styles/forms.css";
+
+export interface FormProps<S = Shape> {
+  shape: S;
+  value: Json | undefined;
+  /** Without it, the form is read-only. */
+  onChange?: (value: Json | undefined) => void;
+}
+
+type Of<Is> = Extract<Shape, { is: Is }>;
+
+/** The server checks each edit with the same models that check the files, so nothing is checked twice. */
+const noChecks: ValidatorType = {
+  validateFormData: () => ({ errors: [], errorSchema: {} }),
+  isValid: () => true,
+  rawValidation: () => ({}),
+};
+const ALWAYS_SHOWN = 5;
+const SELDOM_SET = ["note", "where", "tolerate", "severity", "properties"];
+const isObject = (value: Json | undefined): value is JsonObject =>
+  typeof value === "object" && value !== null && !Array.isArray(value);
+
+export function SchemaForm(props: FormProps) {
+  const { shape, value } = props;
+  if (shape.is === "one") return <OneInput {...props} shape={shape} />;
+  if (shape.is === "many") return <ManyInput {...props} shape={shape} />;
+  if (shape.is === "objects" && (value == null || Array.isArray(value)))
+    return <ListForm {...props} shape={shape} />;
+  if (shape.is === "variants" && (value == null || isObject(value)))
+    return <VariantForm {...props} shape={shape} />;
+  if (shape.is === "object" && (value == null || isObject(value)))
+    return <ObjectForm {...props} shape={shape} />;
+  // An export's column may be written as just its name.
+  if (shape.is === "object" && typeof value === "string" && shape.fields[0]) {
+    return <ObjectForm {...props} shape={shape} value={{ [shape.fields[0].name]: value }} />;
+  }
+  return <JsonInput {...props} />;
+}
+
+function ObjectForm({ shape, value, onChange }: FormProps<Of<"object">>) {
+  const id = useId();
+  const { schema, uiSchema } = useMemo(() => {
+    const properties = Object.fromEntries(shape.fields.map((field) => [field.name, {}]));
+    const uiSchema: UiSchema = Object.fromEntries(
+      shape.fields.map((field) => [field.name, { "ui:field": "Part" }]),
+    );
+    return { schema: { type: "object", properties } as RJSFSchema, uiSchema };
+  }, [shape]);
+  const given = (value ?? {}) as JsonObject;
+  function set(name: string, part: Json | undefined) {
+    const order = shape.fields
+      .toSorted((a, b) => Number(b.isRequired) - Number(a.isRequired))
+      .map((field) => field.name);
+    const entries = Object.entries({ ...given, [name]: part }).filter(([, each]) => each !== undefined);
+    onChange?.(Object.fromEntries(entries.toSorted(([a], [b]) => order.indexOf(a) - order.indexOf(b))));
+  }
+  return (
+    <Form
+      {...{ schema, uiSchema, fields, templates }}
+      tagName="div"
+      idPrefix={id}
+      validator={noChecks}
+      formData={given}
+      formContext={{ shape, given, set: onChange && set } satisfies Context}
+    >
+      {" "}
+    </Form>
+  );
+}
+
+interface Context {
+  shape: Of<"object">;
+  given: JsonObject;
+  set?: (name: string, part: Json | undefined) => void;
+}
+
+function Part({ name, registry }: FieldProps) {
+  const { shape, given, set } = registry.formContext as Context;
+  const field = shape.fields.find((each) => each.name === name) as Shape;
+  const isEmpty = (part: Json | undefined) => typeof part === "object" && !Object.keys(part ?? {}).length;
+  const onChange =
+    set && ((part?: Json) => set(name, isEmpty(part) || part === field.schema.default ? undefined : part));
+  const form = <SchemaForm shape={field} value={given[name]} onChange={onChange} />;
+  if (!["object", "objects", "variants"].includes(field.is)) return form;
+  return (
+    <fieldset>
+      <legend className={field.isRequired ? "required" : undefined}>{field.label}</legend>
+      <Help text={field.schema.description} />
+      {form}
+    </fieldset>
+  );
+}
+
+function Layout({ properties, registry }: ObjectFieldTemplateProps) {
+  const { shape, given, set } = registry.formContext as Context;
+  const [showsAll, setShowsAll] = useState(false);
+  const [everSet] = useState(() => new Set<string>());
+  for (const name of Object.keys(given)) everSet.add(name);
+  const names = shape.fields.map((field) => field.name);
+  // A test's own name, and its `columns` beside its `column`, are seldom needed.
+  const isSeldom = (name: string) =>
+    SELDOM_SET.includes(name) ||
+    (names.includes("severity") && (name === "name" || (name === "columns" && names.includes("column"))));
+  const usual = names.filter((name) => !isSeldom(name)).slice(0, ALWAYS_SHOWN);
+  const first = shape.fields.filter(
+    ({ name, isRequired }) =>
+      isRequired || everSet.has(name) || usual.includes(name) || name === "source" || name === "target",
+  );
+  const others = shape.fields.filter((field) => !first.includes(field));
+  return (
+    <div className="form">
+      {[...first, ...(showsAll ? others : [])].map(
+        ({ name }) => properties.find((each) => each.name === name)?.content,
+      )}
+      {set && !showsAll && others.length > 0 && (
+        <button type="button" className="quiet more" onClick={() => setShowsAll(true)}>
+          <ChevronDown />
+          <span className="clamp">More: {others.map((field) => field.label.toLowerCase()).join(", ")}</span>
+        </button>
+      )}
+    </div>
+  );
+}
+
+const fields = { Part };
+const templates = {
+  ObjectFieldTemplate: Layout,
+  FieldTemplate: ({ children }: { children: React.ReactNode }) => children,
+};
+
+function VariantForm({ shape, value, onChange }: FormProps<Of<"variants">>) {
+  const given = (value ?? {}) as JsonObject;
+  const type = String(given.type ?? "");
+  const variant = shape.variants[type];
+  const rest = useMemo(() => variant && without(variant, ["type"]), [variant]);
+  function choose(next: string) {
+    const chosen = shape.variants[next];
+    const fits = (key: string) =>
+      key === "$schema" || (chosen?.is === "object" && chosen.fields.some((field) => field.name === key));
+    const kept = Object.entries(given).filter(([key]) => key !== "type" && fits(key));
+    onChange?.(next ? { type: next, ...Object.fromEntries(kept) } : {});
+  }
+  return (
+    <div className="form variants">
+      <Field label="Type">
+        {(id) => (
+          <select id={id} value={type} disabled={!onChange} onChange={(event) => choose(event.target.value)}>
+            <option value="">Choose…</option>
+            {type && !variant && <option>{type}</option>}
+            {Object.keys(shape.variants).map((name) => (
+              <option key={name} value={name}>
+                {humanized(name)}
+              </option>
+            ))}
+          </select>
+        )}
+      </Field>
+      {rest && <SchemaForm key={type} shape={rest} value={value} onChange={onChange} />}
+    </div>
+  );
+}
+
+function ListForm({ shape, value, onChange }: FormProps<Of<"objects">>) {
+  const saved = listed(value);
+  // A list that needs an item shows an empty one to fill in.
+  const items = saved.length || !shape.schema.minItems ? saved : [{}];
+  const noun = shape.label.toLowerCase();
+  return (
+    <div className="stack">
+      {items.map((item, at) => (
+        <div key={at} className="card item">
+          <SchemaForm
+            shape={shape.item}
+            value={item}
+            onChange={onChange && ((next) => onChange(items.with(at, next ?? {})))}
+          />
+          {onChange && (
+            <div className="tools">
+              <button
+                type="button"
+                className="icon"
+                aria-label="Remove"
+                title="Remove"
+                onClick={() => onChange(items.toSpliced(at, 1))}
+              >
+                <Trash2 />
+              </button>
+              {at > 0 && (
+                <button
+                  type="button"
+                  className="icon"
+                  aria-label="Move up"
+                  title="Move up"
+                  onClick={() => onChange(items.toSpliced(at - 1, 2, item, items[at - 1] ?? null))}
+                >
+                  <ArrowUp />
+                </button>
+              )}
+            </div>
+          )}
+        </div>
+      ))}
+      {onChange ? (
+        <div>
+          <button type="button" aria-label={`Add to ${noun}`} onClick={() => onChange([...items, {}])}>
+            <Plus /> Add
+          </button>
+        </div>
+      ) : (
+        !items.length && <span className="muted">None</span>
+      )}
+    </div>
+  );
+}

@@ -1,0 +1,46 @@
+import type { Diagnostic, JsonObject, Status } from "../api/types";
+
+export interface Summary {
+  name: string;
+  path: string;
+  title: string | null;
+  is_draft: boolean;
+  is_broken: boolean;
+  size: number;
+  crons: string[];
+  after: string[];
+  timezone: string;
+  force: boolean;
+  next_run: string | null;
+}
+
+export interface Task {
+  id: string;
+  kind: string | null;
+  status: Status | null;
+  parents: string[];
+  /** Those of its parents that come from `after`, not from lineage. */
+  added_parents: string[];
+  problem: string | null;
+  mode: "incremental" | "full";
+  skip_on_failure: boolean;
+  retries: number;
+}
+
+export interface Email {
+  id: string;
+  to: string[];
+  /** The watched tasks; null for all. */
+  watched: string[] | null;
+}
+
+export interface Orchestration extends Summary {
+  settings: JsonObject;
+  generated_by: string | null;
+  tasks: Task[];
+  emails: Email[];
+  diagnostics: Diagnostic[];
+}
+
+/** One of the edits in the server's `orchestration_edits.py`. */
+export type Edit = (action: string, fields: JsonObject) => void;

@@ -1,0 +1,128 @@
+import { useQuery } from "@tanstack/react-query";
+import { GitBranch, GitCommitHorizontal, Lock } from "lucide-react";
+import { Suspense, useEffect, useRef, useState } from "react";
+import { Link, matchPath, Navigate, Route, Routes, useLocation } from "react-router-dom";
+import { api, queries } from "../api/client";
+import { flush, useIsSaving, useSaveFailure } from "../api/files";
+import { type State, StateContext, useAppState } from "../api/state";
+import { CommitDialog } from "../commit/CommitDialog";
+import { Crash, Loaded, Notice, Spinner } from "../widgets/feedback";
+import { isTab, showInAddress } from "./airflow";
+import { pages } from "./pages";
+
+const POLL = 2500;
+
+export function Shell() {
+  const location = useLocation();
+  const state = useQuery({
+    queryKey: ["api", "state"],
+    queryFn: () => api<State>("GET", "state"),
+    refetchInterval: POLL,
+  });
+  useRefreshOnChange(state.data?.stamp);
+  useEffect(() => void (location && showInAddress()), [location]);
+  const saveFailure = useSaveFailure();
+  if (!state.data) {
+    return (
+      <div className="page">
+        <Loaded query={state}>{() => null}</Loaded>
+      </div>
+    );
+  }
+  return (
+    <StateContext value={state.data}>
+      {(!isTab || state.data.changes > 0) && <TopBar />}
+      {state.error && <Notice tone="error">{state.error.message}</Notice>}
+      {state.data.warehouse_failure && (
+        <Notice tone="warning">No job can be shown. {state.data.warehouse_failure}</Notice>
+      )}
+      {saveFailure && <Notice tone="error">{saveFailure}</Notice>}
+      <main>
+        <Crash key={location.pathname.split("/", 3).join("/")}>
+          <Suspense fallback={<Spinner />}>
+            <Routes>
+              {pages.map((page) => (
+                <Route key={page.path} path={page.path} element={<page.view />} />
+              ))}
+              <Route path="*" element={<Navigate to="/catalog" replace />} />
+            </Routes>
+          </Suspense>
+        </Crash>
+      </main>
+    </StateContext>
+  );
+}
+
+function useRefreshOnChange(stamp: string | undefined) {
+  const seen = useRef(stamp);
+  useEffect(() => {
+    if (seen.current && seen.current !== stamp) {
+      const others = {
+        queryKey: ["api"],
+        predicate: (query: { queryKey: readonly unknown[] }) => query.queryKey[1] !== "state",
+      };
+      void queries.invalidateQueries(others, { cancelRefetch: false });
+    }
+    seen.current = stamp;
+  }, [stamp]);
+}
+
+function TopBar() {
+  const state = useAppState();
+  const { pathname } = useLocation();
+  const isSaving = useIsSaving();
+  const [isCommitting, setCommitting] = useState(false);
+  const current = pages.find((page) => matchPath(page.path, pathname));
+  return (
+    <header className="top-bar">
+      <nav className="tabs" aria-label="Metapipe">
+        {pages.map(
+          (page) =>
+            page.icon &&
+            !isTab && (
+              <Link
+                key={page.path}
+                to={page.path}
+                aria-current={page.path === (current?.under ?? current?.path)}
+              >
+                <page.icon />
+                {page.label}
+                {page.path === "/problems" && state.errors + state.warnings > 0 && (
+                  <span className={`count ${state.errors ? "error" : "warning"}`}>
+                    {state.errors + state.warnings}
+                  </span>
+                )}
+              </Link>
+            ),
+        )}
+      </nav>
+      <span className="muted row push">
+        {state.name}
+        {state.branch && (
+          <span className="chip">
+            <GitBranch />
+            {state.branch}
+          </span>
+        )}
+      </span>
+      {state.read_only ? (
+        <span className="chip" title={state.read_only}>
+          <Lock />
+          Read-only
+        </span>
+      ) : (
+        <button
+          type="button"
+          className={state.changes || isSaving ? "primary" : ""}
+          disabled={!state.changes && !isSaving}
+          onClick={() => flush().then(() => setCommitting(true))}
+        >
+          <GitCommitHorizontal />
+          Commit Changes
+          {(state.changes > 0 || isSaving) && <span className="count">{isSaving ? "…" : state.changes}</span>}
+        </button>
+      )}
+      {isCommitting && <CommitDialog onClose={() => setCommitting(false)} />}
+    </header>
+  );
+}

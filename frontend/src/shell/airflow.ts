@@ -1,0 +1,43 @@
+/** The Airflow page around this one. */
+
+function host(): Window | null {
+  try {
+    return window.parent !== window && window.parent.document ? window.parent : null;
+  } catch {
+    return null;
+  }
+}
+
+/** Whether this is a tab of a DAG or a task, where Airflow's own header says what is shown. */
+export const isTab = new URLSearchParams(location.search).has("tab");
+
+export const airflowAddress = (path: string) => new URL(`../${path}`, location.href).pathname;
+
+export function followTheme() {
+  const around = host()?.document.documentElement;
+  const apply = () => {
+    const chosen = localStorage.getItem("theme") ?? "system";
+    const byItself =
+      chosen === "system" ? matchMedia("(prefers-color-scheme: dark)").matches : chosen === "dark";
+    document.documentElement.className = (around?.classList.contains("dark") ?? byItself) ? "dark" : "light";
+  };
+  apply();
+  if (around) new MutationObserver(apply).observe(around, { attributeFilter: ["class"] });
+}
+
+/** Puts this page into the browser's address, so that a reload or a shared link comes back to it. */
+export function showInAddress() {
+  const around = host();
+  if (around && !isTab) {
+    const shown = `${airflowAddress("plugin/metapipe")}${location.pathname}${location.hash}`;
+    around.history.replaceState(around.history.state, "", shown);
+  }
+}
+
+/** The sandbox forbids a link to move the page around, so Airflow's router is told instead. */
+export function openInAirflow(path: string) {
+  const around = host();
+  if (!around) return location.assign(airflowAddress(path));
+  around.history.pushState(null, "", airflowAddress(path));
+  around.dispatchEvent(new PopStateEvent("popstate"));
+}

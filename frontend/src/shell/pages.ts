@@ -1,0 +1,49 @@
+/** Every page. One with a `label` is in the navigation. Each is loaded when it is first shown. */
+import {
+  CalendarClock,
+  LibraryBig,
+  type LucideIcon,
+  PencilRuler,
+  TriangleAlert,
+  Waypoints,
+} from "lucide-react";
+import { type ComponentType, lazy } from "react";
+
+interface Page {
+  path: string;
+  view: ComponentType;
+  label?: string;
+  icon?: LucideIcon;
+  /** The page in the navigation that it belongs to. */
+  under?: string;
+}
+
+export const pages: Page[] = [
+  {
+    path: "/catalog",
+    label: "Catalog",
+    icon: LibraryBig,
+    view: lazy(() => import("../catalog/CatalogPage")),
+  },
+  { path: "/nodes/:id/:tab?", under: "/catalog", view: lazy(() => import("../catalog/NodePage")) },
+  { path: "/lineage", label: "Lineage", icon: Waypoints, view: lazy(() => import("../lineage/LineagePage")) },
+  {
+    path: "/orchestrations",
+    label: "Orchestrations",
+    icon: CalendarClock,
+    view: lazy(() => import("../orchestrations/OrchestrationsPage")),
+  },
+  {
+    path: "/orchestrations/:name",
+    under: "/orchestrations",
+    view: lazy(() => import("../orchestrations/OrchestrationPage")),
+  },
+  { path: "/editor", label: "Editor", icon: PencilRuler, view: lazy(() => import("../editor/EditorPage")) },
+  { path: "/ui-models/:name", under: "/editor", view: lazy(() => import("../ui-models/UiModelPage")) },
+  {
+    path: "/problems",
+    label: "Problems",
+    icon: TriangleAlert,
+    view: lazy(() => import("../catalog/ProblemsPage")),
+  },
+];

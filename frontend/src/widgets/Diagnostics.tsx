@@ -1,0 +1,16 @@
+import { Link } from "react-router-dom";
+import type { Diagnostic } from "../api/types";
+import { fileLink } from "../shell/links";
+import { Notice } from "./feedback";
+
+export function Diagnostics({ of, onFollow }: { of: Diagnostic[]; onFollow?: () => void }) {
+  return of.map((problem, index) => (
+    <Notice key={index} tone={problem.severity}>
+      <Link className="mono" to={fileLink(problem.path, problem.line)} onClick={onFollow}>
+        {problem.path}:{problem.line}
+      </Link>{" "}
+      {problem.message}
+      <div className="muted">{problem.hint}</div>
+    </Notice>
+  ));
+}

@@ -1,0 +1,27 @@
+import { type ReactNode, useId } from "react";
+
+interface Props {
+  label: string;
+  help?: string;
+  isRequired?: boolean;
+  /** Gets the id that the label points to. */
+  children: (id: string) => ReactNode;
+}
+
+export function Field({ label, help, isRequired, children }: Props) {
+  const id = useId();
+  return (
+    <div className="field">
+      <label htmlFor={id} className={isRequired ? "required" : undefined}>
+        {label}
+      </label>
+      {children(id)}
+      <Help text={help} />
+    </div>
+  );
+}
+
+export function Help({ text }: { text: string | undefined }) {
+  const parts = text?.split("`").map((part, index) => (index % 2 ? <code key={index}>{part}</code> : part));
+  return text ? <small className="muted">{parts}</small> : null;
+}

@@ -1,0 +1,45 @@
+import type { Json, Rows } from "../api/types";
+import { counted } from "./text";
+
+const NUMERIC = /^(U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?|DECIMAL.*|NUMERIC|FLOAT|DOUBLE)$/;
+
+function Cell({ value, isNumber }: { value: Json | undefined; isNumber: boolean }) {
+  const text = typeof value === "string" ? value : JSON.stringify(value);
+  return (
+    <td className={isNumber ? "number" : undefined} title={text?.length > 40 ? text : undefined}>
+      {value == null ? <span className="null">NULL</span> : text}
+    </td>
+  );
+}
+
+export function RowsTable({ columns, rows, has_more }: Rows) {
+  const numeric = columns.map((column) => NUMERIC.test(column.type));
+  return (
+    <div className="rows">
+      <div className="scroll">
+        <table>
+          <thead>
+            <tr>
+              {columns.map((column, at) => (
+                <th key={at} className={numeric[at] ? "number" : undefined}>
+                  {column.name}
+                  <small>{column.type.toLowerCase()}</small>
+                </th>
+              ))}
+            </tr>
+          </thead>
+          <tbody>
+            {rows.map((row, index) => (
+              <tr key={index}>
+                {row.map((value, at) => (
+                  <Cell key={at} value={value} isNumber={numeric[at] ?? false} />
+                ))}
+              </tr>
+            ))}
+          </tbody>
+        </table>
+      </div>
+      <footer>{`${has_more ? "The first " : ""}${counted(rows.length, "row")}`}</footer>
+    </div>
+  );
+}

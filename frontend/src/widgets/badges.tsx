@@ -1,0 +1,62 @@
+import {
+  Ban,
+  Box,
+  Check,
+  CircleDashed,
+  Clock,
+  DatabaseZap,
+  Layers,
+  LoaderCircle,
+  type LucideIcon,
+  Mail,
+  Send,
+  SkipForward,
+  TriangleAlert,
+  X,
+} from "lucide-react";
+
+const kindIcons: Record<string, LucideIcon> = {
+  integration: DatabaseZap,
+  model: Layers,
+  export: Send,
+  email: Mail,
+};
+
+export function KindIcon({ kind, icon }: { kind: string | null; icon?: LucideIcon }) {
+  const Icon = icon ?? kindIcons[kind ?? ""] ?? Box;
+  return (
+    <span className={`kind ${kind}`} title={kind ?? undefined}>
+      <Icon />
+    </span>
+  );
+}
+
+/** The states of jobs, of tests and of Airflow's tasks, by how they look. */
+const looks: [string, LucideIcon, string[]][] = [
+  ["success", Check, ["valid", "success", "pass"]],
+  ["error", X, ["invalid", "failed", "fail", "broken"]],
+  ["warning", TriangleAlert, ["warn", "up_for_retry"]],
+  ["warning", Ban, ["blocked", "upstream_failed", "canceled"]],
+  ["info", LoaderCircle, ["running"]],
+  ["neutral", Clock, ["queued", "scheduled", "waiting"]],
+  ["neutral", SkipForward, ["skipped"]],
+];
+const lookOf = (status: string | null) => looks.find((look) => look[2].includes(status ?? ""));
+
+export const toneOf = (status: string | null) => lookOf(status)?.[0] ?? "neutral";
+
+export function StatusBadge({ status }: { status: string | null }) {
+  const Icon = lookOf(status)?.[1] ?? CircleDashed;
+  return (
+    <span className={`badge ${toneOf(status)}`}>
+      <Icon className={status === "running" ? "spin" : undefined} />
+      {status?.replaceAll("_", " ") ?? "not run"}
+    </span>
+  );
+}
+
+export const DraftBadge = () => (
+  <span className="badge draft" title="Changed in your draft, and not yet committed">
+    draft
+  </span>
+);

@@ -1,0 +1,27 @@
+const UNITS: [Intl.RelativeTimeFormatUnit, number][] = [
+  ["year", 31_536_000],
+  ["month", 2_592_000],
+  ["day", 86_400],
+  ["hour", 3600],
+  ["minute", 60],
+];
+const relative = new Intl.RelativeTimeFormat("en");
+
+export function When({ time }: { time: string | null }) {
+  if (!time) return null;
+  const seconds = (Date.parse(time) - Date.now()) / 1000;
+  const unit = UNITS.find(([, size]) => Math.abs(seconds) >= size);
+  const soon = seconds > 5 ? "within a minute" : "just now";
+  return (
+    <time dateTime={time} title={new Date(time).toLocaleString()}>
+      {unit ? relative.format(Math.round(seconds / unit[1]), unit[0]) : soon}
+    </time>
+  );
+}
+
+export const number = (value: number) => value.toLocaleString("en");
+export const counted = (count: number, noun: string) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+export const humanized = (name: string) =>
+  name.replaceAll("_", " ").replace(/^./, (first) => first.toUpperCase());
+export const listed = <T,>(value: T | T[] | null | undefined): T[] =>
+  value == null ? [] : Array.isArray(value) ? value : [value];

@@ -1,0 +1,128 @@
+import json
+import random
+
+import pytest
+
+from airflow_metapipe.spec.json_schemas import FILE_PATTERNS
+from airflow_metapipe.web.editing.json_text import rewritten, written
+
+DAILY = "orchestrations/daily/settings.json"
+
+
+def edit(pages, action, status=200, **fields):
+    answer = pages.call("POST", "orchestrations/daily/edits", {"action": action, **fields}, status)
+    return json.loads(pages.text(DAILY)) if status == 200 else answer
+
+
+def test_an_option_that_is_set_and_taken_back_leaves_no_trace(ann):
+    settings = edit(ann, "options", node="shop.orders", options={"skip_on_failure": True})
+    assert settings["nodes"] == [
+        {"select": "+sales.total"},
+        {"select": "shop.orders", "skip_on_failure": True},
+    ]
+    edit(ann, "options", node="shop.orders", options={"skip_on_failure": False})
+    assert ann.get("state")["changes"] == 0
+
+
+def test_removing_a_node_keeps_the_selector_and_drops_the_mail_that_watched_only_it(ann):
+    edit(ann, "add_email", watch=["shop.orders"])
+    assert ann.get("orchestrations/daily")["emails"] == [
+        {"id": "email_1", "to": [], "watched": ["shop.orders"]}
+    ]
+    assert edit(ann, "remove", node="shop.orders") == {"nodes": [{"select": "+sales.total,not:shop.orders"}]}
+    assert [task["id"] for task in ann.get("orchestrations/daily")["tasks"]] == ["sales.paid", "sales.total"]
+
+
+def test_arrows_are_drawn_and_removed_and_a_circle_is_refused(ann):
+    edit(ann, "add", select="audit.checks")
+    assert edit(ann, "connect", source="sales.total", target="audit.checks")["nodes"][1] == {
+        "select": "audit.checks",
+        "after": "sales.total",
+    }
+    assert ann.get("orchestrations/daily")["tasks"][-1]["added_parents"] == ["sales.total"]
+    assert "can't come after" in edit(ann, "connect", 400, source="audit.checks", target="shop.orders")
+    assert edit(ann, "disconnect", source="sales.total", target="audit.checks")["nodes"][1] == {
+        "select": "audit.checks"
+    }
+
+
+def test_a_schedule_shows_its_next_runs_or_its_fault(ann):
+    weekly = {"schedule": {"every": "week", "weekday": "mon", "at": "07:15"}, "timezone": "Asia/Tokyo"}
+    runs = ann.call("POST", "schedules/ticks", weekly)
+    assert len(set(runs)) == 5 and all(run.startswith("Mon") and run.endswith("07:15 JST") for run in runs)
+    assert "never fires" in ann.call("POST", "schedules/ticks", {"schedule": {"cron": "0 0 30 2 *"}}, 400)
+
+
+def test_an_outputs_folder_follows_its_block(ann):
+    def draw(table):
+        blocks = [
+            {"id": "a", "type": "input", "from": "shop.orders"},
+            {"id": "b", "type": "output", "inputs": ["a"], "table": table},
+        ]
+        ann.save("models/drawn/ui-model.json", value={"blocks": blocks if table else []})
+        return [change["path"].removeprefix("models/drawn/") for change in ann.get("draft")["changes"]]
+
+    ann.call("POST", "folder", {"parent": "models", "name": "drawn", "type": "ui"})
+    draw("first")
+    ann.save("models/drawn/first/tests.json", value=[{"type": "unique", "column": "id"}])
+    assert draw("second") == [
+        "metadata.json",
+        "second/metadata.json",
+        "second/settings.json",
+        "second/tests.json",
+        "settings.json",
+        "ui-model.json",
+    ]
+    assert "orders" in ann.get("ui-models/drawn/sql", block="b")
+    assert draw(None) == ["metadata.json", "settings.json", "ui-model.json"]
+
+
+def test_what_a_template_generated_is_read_only_and_names_it(shop, serve):
+    path = "models/made/one/sql-model.sql"
+    ann = serve(shop.write({"templates/made.jsonnet": f'{{"{path}": "select 1 as id"}}'}))("ann")
+    assert ann.get("nodes/made.one")["generated_by"] == "templates/made.jsonnet"
+    assert "templates/made.jsonnet" in ann.save(path, text="select 2", status=403)
+    ann.call("DELETE", "folder", status=403, path="models/made")
+
+
+def test_every_kind_can_be_added_and_gets_its_schema(ann):
+    for section in ann.get("folder")["children"]:
+        adds = ann.get("folder", path=section["path"])["adds"]
+        if adds["noun"] != "file":
+            new = {
+                "parent": section["path"],
+                "name": adds["noun"].replace(" ", "_"),
+                "type": (adds["types"] or [None])[0],
+            }
+            file = ann.get("file", path=f"{ann.call('POST', 'folder', new)}/settings.json")
+            assert file["text"], section
+            assert bool(file["schema"]) == (f"{section['path']}/*/settings.json" in FILE_PATTERNS.values())
+
+
+@pytest.mark.parametrize(
+    "path",
+    ["../settings.json", "/etc/settings.json", "models/../../settings.json", ".git/config", "integrations/shop/orders.csv",
+     "integrations/shop/.y42/secret.enc", "models/linked/settings.json", "models/a\0/settings.json", "dag.py"],
+)  # fmt: skip
+def test_only_definitions_inside_the_repository_are_reached(shop, ann, tmp_path, path):
+    (shop.root / "models/linked").symlink_to(tmp_path)
+    ann.get("file", status=403, path=path)
+    ann.call("PUT", "draft/file", {"path": path, "was": None, "text": "{}"}, 403)
+
+
+def test_rewriting_gives_the_value_and_keeps_the_text_of_an_equal_one():
+    dice = random.Random(7)
+
+    def value(depth):
+        size = dice.randrange(4)
+        if depth and dice.random() < 0.4:
+            return {key: value(depth - 1) for key in dice.sample("abcd", size)}
+        if depth and dice.random() < 0.6:
+            return [value(depth - 1) for _ in range(size)]
+        return dice.choice([None, True, 1, 2.5, 'é"],', "long " * 12])
+
+    for _ in range(500):
+        old, new = value(3), value(3)
+        text = dice.choice([written(old), json.dumps(old), json.dumps(old, indent="\t")])
+        assert rewritten(text, old) == text
+        assert json.dumps(json.loads(rewritten(text, new)), sort_keys=True) == json.dumps(new, sort_keys=True)
