@@ -4,7 +4,7 @@ A source is `read(request: ReadRequest) -> Extract`, a sink is `write(request: W
 Both run while the job holds no warehouse, so they may be slow.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -48,6 +48,9 @@ class JobContext:
     run_key: str
     #: For a connection's id, the one that the environment uses in its place.
     connections: Mapping[str, str] = field(default_factory=dict)
+    #: Set for a table of documents, which takes records as they are: numbered, with the two texts that
+    #: come before the number in a message.
+    take_records: Callable[[Iterable[tuple[int, Any]], str, str], None] | None = None
 
 
 @dataclass(frozen=True)

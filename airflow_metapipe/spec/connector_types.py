@@ -24,12 +24,19 @@ class ConnectorType(NamedTuple):
 
 # Each type's module in this package. It holds INTEGRATION, EXPORT or both.
 _BUILT_IN: dict[Direction, dict[str, str]] = {
-    "integration": {"files": "files", "database": "database", "rest": "rest", "python": "python"},
+    "integration": {
+        "files": "files",
+        "database": "database",
+        "rest": "rest",
+        "python": "python",
+        "opensearch": "opensearch",
+    },
     "export": {
         "files": "files",
         "database": "database",
         "webhook": "webhook",
         "email": "email",
+        "opensearch": "opensearch",
         "null": "null",
     },
 }

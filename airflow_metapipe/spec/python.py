@@ -18,6 +18,7 @@ def _function_name(text: str) -> str:
 
 
 FunctionName = Annotated[str, AfterValidator(_function_name)]
+Params = Annotated[dict[str, Any], AfterValidator(without_credentials)]
 
 
 class PythonIntegration(IntegrationSettings):
@@ -26,9 +27,7 @@ class PythonIntegration(IntegrationSettings):
 
 class PythonSource(Spec):
     function: FunctionName = Field(description='"module:name" in `lib/`, called with `(context, params)`.')
-    params: Annotated[dict[str, Any], AfterValidator(without_credentials)] = Field(
-        {}, description="The function's second argument."
-    )
+    params: Params = Field({}, description="The function's second argument.")
 
 
 INTEGRATION = ConnectorType(PythonIntegration, PythonSource, "airflow_metapipe.connectors.python.source:read")

@@ -1,13 +1,14 @@
 """The settings that every table takes, of an integration or of a model."""
 
 import re
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from airflow_metapipe.diagnostics import did_you_mean
 from airflow_metapipe.spec.base import ColumnName, Duration, Invalid, OneOrMany, Spec
-from airflow_metapipe.spec.names import to_column_name
+from airflow_metapipe.spec.names import to_column_name, to_id
+from airflow_metapipe.spec.tests import Tolerance
 
 COLUMN_TYPES = (
     *("string", "integer", "decimal", "float", "boolean", "date", "time"),
@@ -83,7 +84,12 @@ class TableSettings(Spec):
 
     @property
     def sensitive_columns(self) -> frozenset[str]:
-        return frozenset(column.name for column in self.columns if column.sensitive)
+        names = frozenset(column.name for column in self.columns if column.sensitive)
+        return names | {"document"} if names and self.holds_documents else names
+
+    @property
+    def holds_documents(self) -> bool:
+        return False
 
     @model_validator(mode="after")
     def _fields_suit_strategy(self) -> Self:
@@ -120,14 +126,51 @@ class TableSettings(Spec):
         return self
 
 
-class IntegrationTableSettings(TableSettings):
-    source: dict[str, Any] = Field({}, description="What to read. Its fields depend on the asset's type.")
+class IncomingTableSettings(TableSettings):
+    """Of a table whose rows come from outside the warehouse, and so may be documents."""
+
+    doc_type: Annotated[str, Field(min_length=1), AfterValidator(to_id)] | None = Field(
+        None, description="A document schema. The table then holds documents, merged by `id`."
+    )
+    max_violations: Tolerance | None = Field(
+        None, description='How many documents may fail, as 5 or "1%"; by default any, while one is left.'
+    )
+
+    @property
+    def holds_documents(self) -> bool:
+        return self.doc_type is not None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _documents_merge(cls, value: Any) -> Any:
+        has_documents = isinstance(value, dict) and value.get("doc_type")
+        return {"strategy": "merge", "key": ["id"], **value} if has_documents else value
+
+    @model_validator(mode="after")
+    def _fields_suit_documents(self) -> Self:
+        if not self.doc_type:
+            if self.max_violations is not None:
+                raise Invalid("is for documents", 'Add "doc_type", or remove it.', at=("max_violations",))
+            return self
+        if self.strategy != "merge" or self.key != ["id"]:
+            field = "key" if self.strategy == "merge" else "strategy"
+            raise Invalid("has no meaning for documents", "Remove it: they are merged by id.", at=(field,))
+        if self.cursor and self.deletes != "ignore":
+            raise Invalid("needs all of the source's documents", 'Remove "cursor".', at=("deletes",))
+        if self.only_listed_columns or any(column.exclude or column.source for column in self.columns):
+            hint = "Drop and rename keys with a processor in the schema's pipeline."
+            raise Invalid("can't drop or rename a document's keys", hint, at=("columns",))
+        return self
 
     @model_validator(mode="after")
     def _is_no_view(self) -> Self:
         if self.strategy == "view":
             raise Invalid('"view" is for SQL models', 'Use "replace".', at=("strategy",))
         return self
+
+
+class IntegrationTableSettings(IncomingTableSettings):
+    source: dict[str, Any] = Field({}, description="What to read. Its fields depend on the asset's type.")
 
 
 class ModelSettings(Spec):

@@ -9,6 +9,11 @@ from airflow_metapipe.spec.tables import IntegrationTableSettings
 def read(files: NodeFiles) -> IntegrationTable | None:
     settings, checks = files.model(SETTINGS, IntegrationTableSettings), read_checks(files)
     connector = read_connector(files, "source")
-    if settings and connector:
+    if settings and settings.doc_type:
+        from airflow_metapipe.project.python_tables import DocumentTable, document_type_of
+
+        if (documents := document_type_of(files, settings.doc_type)) and connector:
+            return DocumentTable(files.id, files.folder.path, settings, checks, connector, documents)
+    elif settings and connector:
         return IntegrationTable(files.id, files.folder.path, settings, checks, connector)
     return None

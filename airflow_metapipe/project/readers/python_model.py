@@ -1,0 +1,52 @@
+import ast
+import warnings
+
+from airflow_metapipe.diagnostics import BrokenDefinition, error
+from airflow_metapipe.project.checks import read_checks
+from airflow_metapipe.project.node_files import NodeFiles
+from airflow_metapipe.project.python_tables import PythonModel, document_type_of
+from airflow_metapipe.repo.cache import digest
+from airflow_metapipe.repo.layout import ANALYTIC, SETTINGS
+from airflow_metapipe.spec.python_models import PythonTableSettings
+
+_DEFINE = "Write `def run(context, params):`, and let it return or yield the rows."
+
+
+def read(files: NodeFiles) -> PythonModel | None:
+    settings, checks = files.model(SETTINGS, PythonTableSettings), read_checks(files)
+    documents = None
+    if settings:
+        file = files.json(SETTINGS)
+        for at, table in enumerate(settings.inputs):
+            files.note(table, file.path, file.line(("inputs", at)), is_test=False)
+        documents = document_type_of(files, settings.doc_type) if settings.doc_type else None
+    with files.gathering():
+        code = _checked(files.required_text(ANALYTIC, _DEFINE), files.folder.file(ANALYTIC))
+        if settings:
+            return PythonModel(files.id, files.folder.path, settings, checks, code, documents)
+    return None
+
+
+def _checked(text: str, path: str) -> str:
+    """The code's digest. It is parsed, never run."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            module = ast.parse(text, path)
+        code = digest(ast.unparse(module))
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as failure:
+        line, message = getattr(failure, "lineno", 1) or 1, getattr(failure, "msg", failure)
+        hint = "Correct this line. A notebook's % and ! commands don't work in a file."
+        raise BrokenDefinition(
+            error("python-syntax", path, line, f"is not Python: {message}", hint)
+        ) from None
+    if not any(map(_may_define_run, ast.walk(module))):
+        raise BrokenDefinition(error("missing-function", path, 1, "has no function `run`", _DEFINE))
+    return code
+
+
+def _may_define_run(node: ast.AST) -> bool:
+    if isinstance(node, ast.alias):
+        return (node.asname or node.name) in ("run", "*")
+    if isinstance(node, ast.Name):
+        return node.id == "run" and isinstance(node.ctx, ast.Store)
+    return isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and node.name == "run"
