@@ -1,24 +1,26 @@
-"""The settings of `files` integrations and exports."""
+"""The settings of `files` integrations."""
 
-from pathlib import PurePosixPath
-from typing import Literal, Self
+from typing import Literal
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, PositiveInt, field_validator
 
 from airflow_metapipe.spec.base import Invalid, Location, OneOrMany, Spec
 from airflow_metapipe.spec.connector_types import ConnectorType
-from airflow_metapipe.spec.integrations import ConnectorSettings, InnerPath, IntegrationSettings
+from airflow_metapipe.spec.file_exports import EXPORT as EXPORT
+from airflow_metapipe.spec.integrations import InnerPath, IntegrationSettings
 
-EXPORT_FORMATS = ("csv", "parquet")
+Format = Literal["csv", "json", "jsonl", "parquet", "xlsx", "xml", "bytes"]
 
 
 class FilesIntegration(IntegrationSettings):
-    path: Location | None = Field(None, description="The folder of the files; by default the asset's own.")
+    path: Location | None = Field(
+        None, description="The files' folder: local, s3:// or https://. By default the asset's own."
+    )
 
 
 class FileSource(Spec):
     path: InnerPath | None = Field(None, description="A file or glob in that folder; by default `<table>.*`.")
-    format: Literal["csv"] | None = Field(None, description="By default told from the file's extension.")
+    format: Format | None = Field(None, description="By default told from the extension or the MIME type.")
     delimiter: str | None = Field(
         None, min_length=1, max_length=1, description="The separator; by default told from the file."
     )
@@ -30,6 +32,17 @@ class FileSource(Spec):
     header_row: int | None = Field(
         None, ge=0, description="The line that names the columns, from 1; 0 if there is none."
     )
+    sheet: str | PositiveInt | None = Field(
+        None, description="A workbook's sheet: its name, or its number from 1."
+    )
+    records: str | None = Field(None, description="The dotted path of the records in a JSON or XML file.")
+
+    @field_validator("delimiter")
+    @classmethod
+    def _can_separate(cls, mark: str | None) -> str | None:
+        if mark and mark in '"\r\n\0':
+            raise Invalid("can't separate cells", 'Use a character such as ";" or "\\t".')
+        return mark
 
     @field_validator("encoding")
     @classmethod
@@ -42,24 +55,9 @@ class FileSource(Spec):
         raise Invalid(f'"{label}" is not an encoding', 'Use a name such as "windows-1252" or "utf-16".')
 
 
-class FilesExport(ConnectorSettings):
-    path: Location = Field(description="The folder to write into.")
-
-
-class FileTarget(Spec):
-    path: InnerPath = Field(description="The file in that folder. It may hold `{run_time:%Y-%m-%d}`.")
-
-    @property
-    def format(self) -> str:
-        return PurePosixPath(self.path).suffix.lower().removeprefix(".")
-
-    @model_validator(mode="after")
-    def _has_known_extension(self) -> Self:
-        if self.format not in EXPORT_FORMATS:
-            hint = f"End it in one of .{', .'.join(EXPORT_FORMATS)}."
-            raise Invalid("has no extension that tells the format", hint, at=("path",))
-        return self
-
-
-INTEGRATION = ConnectorType(FilesIntegration, FileSource, "airflow_metapipe.connectors.files.source:read")
-EXPORT = ConnectorType(FilesExport, FileTarget, "airflow_metapipe.connectors.files.sink:write")
+INTEGRATION = ConnectorType(
+    FilesIntegration,
+    FileSource,
+    "airflow_metapipe.connectors.files.source:read",
+    "airflow_metapipe.connectors.files.discovery:discover",
+)

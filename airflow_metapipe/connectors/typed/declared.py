@@ -4,22 +4,10 @@ from collections.abc import Collection
 
 from airflow_metapipe.connectors.typed.numbers import number_reading
 from airflow_metapipe.connectors.typed.reading import TEXT, Reading, try_cast, when_matches
-from airflow_metapipe.connectors.typed.times import ISO, TIMESTAMPTZ, time_reading
+from airflow_metapipe.connectors.typed.times import ISO, time_reading
 from airflow_metapipe.spec.tables import ColumnSettings
+from airflow_metapipe.spec.tables import warehouse_type as warehouse_type
 from airflow_metapipe.sql import build
-
-_TYPES = {
-    "string": "VARCHAR",
-    "xml": "VARCHAR",
-    "integer": "BIGINT",
-    "decimal": "DECIMAL(38,8)",
-    "float": "DOUBLE",
-    "timestamptz": TIMESTAMPTZ,
-}
-
-
-def warehouse_type(declared: str) -> str:
-    return _TYPES.get(declared, declared.upper())
 
 
 def declared_reading(column: ColumnSettings, values: Collection[str], mark: str | None) -> Reading:

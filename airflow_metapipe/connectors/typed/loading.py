@@ -11,11 +11,11 @@ from sqlglot import exp
 
 from airflow_metapipe.connectors.protocol import Staging
 from airflow_metapipe.connectors.typed.columns import choose_columns
-from airflow_metapipe.connectors.typed.declared import declared_reading, warehouse_type
+from airflow_metapipe.connectors.typed.declared import declared_reading
 from airflow_metapipe.connectors.typed.inference import inferred_reading, inferred_time_reading
 from airflow_metapipe.connectors.typed.reading import TEXT, Ambiguous, Reading, first_of, when
 from airflow_metapipe.diagnostics import JobError
-from airflow_metapipe.spec.tables import ColumnSettings, TableSettings
+from airflow_metapipe.spec.tables import ColumnSettings, TableSettings, warehouse_type
 from airflow_metapipe.sql import build
 from airflow_metapipe.sql.build import call, literal
 from airflow_metapipe.warehouse.engine import Engine
