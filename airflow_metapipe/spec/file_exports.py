@@ -3,17 +3,24 @@
 from pathlib import PurePosixPath
 from typing import Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from airflow_metapipe.spec.base import Invalid, Location, Spec
 from airflow_metapipe.spec.connector_types import ConnectorType
 from airflow_metapipe.spec.integrations import ConnectorSettings, InnerPath
 
-EXPORT_FORMATS = ("csv", "parquet")
+EXPORT_FORMATS = ("csv", "json", "jsonl", "parquet", "xlsx", "xml")
 
 
 class FilesExport(ConnectorSettings):
-    path: Location = Field(description="The folder to write into.")
+    path: Location = Field(description="The folder to write into, local or `s3://bucket/prefix`.")
+
+    @field_validator("path")
+    @classmethod
+    def _can_be_written(cls, path: str) -> str:
+        if "://" in path and not path.startswith("s3://"):
+            raise Invalid("is no place that can be written", 'Give a folder, or "s3://bucket/prefix".')
+        return path
 
 
 class FileTarget(Spec):

@@ -1,12 +1,15 @@
 """A column's values as the text that a file holds, in SQL."""
 
+import json
 import re
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Literal
 
+import duckdb
 from sqlglot import exp
 
-from airflow_metapipe.connectors.typed.reading import first_of, replace
+from airflow_metapipe.connectors.typed.reading import first_of, replace, when
 from airflow_metapipe.connectors.typed.times import TIMESTAMPTZ
 from airflow_metapipe.sql import build
 from airflow_metapipe.sql.build import call, literal
@@ -31,6 +34,7 @@ _KINDS: dict[str, Kind] = {
     "TIMESTAMP(_M?S)?": "timestamp",
     TIMESTAMPTZ: "timestamptz",
 }
+_IN_QUOTES = r'(?:[^"\\]|\\.)*'
 _NOT_IN_XML = r"[\x00-\x08\x0B\x0C\x0E-\x1F\x{FFFE}\x{FFFF}]"
 
 
@@ -39,32 +43,87 @@ def kind_of(column: Column) -> Kind:
     return next((kind for types, kind in _KINDS.items() if re.fullmatch(types, column.type, re.S)), "string")
 
 
-def text_of(column: Column) -> exp.Expr:
-    value = build.column(column.name)
+def text_of(column: Column, value: exp.Expr | None = None) -> exp.Expr:
+    """`value` stands in for the column, as an item of a list does."""
+    value = value or build.column(column.name)
     if column.type == "BLOB":
         return call("to_base64", value)
-    if column.type == "JSON[]":
-        # to_json would round the numbers within.
-        item = exp.Lambda(
-            this=first_of(build.cast(exp.column("x"), "text"), literal("null")),
-            expressions=[exp.to_identifier("x")],
-            colon=True,
-        )
-        return joined("[", call("array_to_string", call("list_transform", value, item), literal(",")), "]")
     if kind_of(column) == "json" and column.type != "JSON":
-        return build.cast(call("to_json", value), "text")
+        return _nested_json(column, value)
     if re.fullmatch(r"DECIMAL\((\d+),\1\)", column.type):
         # DuckDB writes .05 where the type has no whole digits.
         return replace(build.cast(value, "text"), r"^(-?)\.", r"\10.")
     return build.cast(value, "text")
 
 
-def iso_text_of(column: Column) -> exp.Expr:
+def iso_text_of(column: Column, value: exp.Expr | None = None) -> exp.Expr:
     """With times as ISO 8601 has them."""
-    text = text_of(column)
+    text = text_of(column, value)
     if kind_of(column) == "timestamptz":
         text = replace(text, r"(:\d\d(?:\.\d+)?[+-]\d\d)$", r"\1:00")
-    return swapped(text, " ", "T") if kind_of(column) in ("timestamp", "timestamptz") else text
+    if kind_of(column) not in ("timestamp", "timestamptz"):
+        return text
+    return exp.case().when(call("contains", text, literal("(BC)")), text).else_(swapped(text, " ", "T"))
+
+
+def json_object_of(members: Iterable[tuple[Column, exp.Expr]]) -> exp.Expr:
+    # Put together as text, since DuckDB's own writer rounds numbers within JSON, and leaves NaN bare.
+    parts: list[exp.Expr] = []
+    for column, value in members:
+        key = f"{',' if parts else '{'}{json.dumps(column.name, ensure_ascii=False)}:"
+        parts += [literal(key), _json_of(column, value)]
+    return call("concat", *parts, literal("}"))
+
+
+def _json_of(column: Column, value: exp.Expr) -> exp.Expr:
+    text = iso_text_of(column, value)
+    match kind_of(column):
+        case "float":
+            word = joined('"', build.cast(call("to_json", value), "text"), '"')
+            text = exp.case().when(call("isfinite", value), text).else_(word)
+        case "json" if column.type == "JSON":
+            text = _strict(swapped(swapped(text, "\n", " "), "\r", " "))
+        case "string":
+            text = build.cast(call("to_json", text), "text")
+        case "date" | "time" | "timestamp" | "timestamptz":
+            text = joined('"', text, '"')
+    return first_of(text, literal("null"))
+
+
+def _nested_json(column: Column, value: exp.Expr) -> exp.Expr:
+    type_ = duckdb.sqltype(column.type)
+    if type_.id in ("list", "array"):
+        item = Column("item", str(type_.children[0][1]))
+        return joined("[", _listed(value, lambda each: _json_of(item, each)), "]")
+    if type_.id == "map":
+        key, item = (Column(name, str(inner)) for name, inner in type_.children)
+
+        def member(entry: exp.Expr) -> exp.Expr:
+            name = call("to_json", iso_text_of(key, _field(entry, "key")))
+            return joined(build.cast(name, "text"), ":", _json_of(item, _field(entry, "value")))
+
+        return joined("{", _listed(call("map_entries", value), member), "}")
+    if type_.id == "struct" and type_.children and all(name for name, _ in type_.children):
+        members = [(Column(name, str(inner)), _field(value, name)) for name, inner in type_.children]
+        return when(exp.not_(build.is_null(value)), json_object_of(members))
+    return _strict(build.cast(call("to_json", value), "text"))
+
+
+def _listed(items: exp.Expr, spell: Callable[[exp.Expr], exp.Expr]) -> exp.Expr:
+    each = exp.Lambda(this=spell(exp.column("x")), expressions=[exp.to_identifier("x")], colon=True)
+    return call("array_to_string", call("list_transform", items, each), literal(","))
+
+
+def _field(struct: exp.Expr, name: str) -> exp.Expr:
+    return call("struct_extract", struct, literal(name))
+
+
+def _strict(text: exp.Expr) -> exp.Expr:
+    """DuckDB's JSON may hold a bare NaN or a trailing comma, which other readers refuse."""
+    quoted = replace(text, rf'"({_IN_QUOTES})"|(-?(?i:nan|inf(?:inity)?))', r'"\1\2"')
+    mended = replace(quoted, rf'("{_IN_QUOTES}")|,\s*([\]}}])', r"\1\2")
+    is_suspect = call("regexp_matches", text, literal(r"(?i)(^|[^\"\w])(nan|inf)|,\s*[\]}]"))
+    return exp.case().when(is_suspect, mended).else_(text)
 
 
 def xml_text_of(column: Column) -> exp.Expr:
@@ -80,7 +139,7 @@ def xml_text_of(column: Column) -> exp.Expr:
 
 def unless(condition: exp.Expr, column: Column, what: str, value: exp.Expr) -> exp.Expr:
     message = (
-        f"{REFUSAL}The column {column.name} holds {what}. Remove it in a model, or export to CSV or Parquet."
+        f"{REFUSAL}The column {column.name} holds {what}. Change it in a model, or export to CSV or JSON."
     )
     return exp.case().when(condition, call("error", literal(message))).else_(value)
 

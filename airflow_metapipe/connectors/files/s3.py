@@ -11,7 +11,7 @@ from airflow_metapipe.extras import require_extra
 SCHEME = "s3://"
 DEFAULT_CONNECTION = "aws_default"
 
-_PASSING_STATUSES = (408, 409, 412, 429)
+_PASSING_STATUSES = (408, 409, 429)
 
 
 def s3_files(conn_id: str | None) -> Any:
@@ -82,6 +82,10 @@ def _explained(failure: Exception, url: str, conn_id: str) -> JobError:
     cause = redact(str(getattr(failure, "strerror", None) or failure)).rstrip(".")
     answer = getattr(failure.__cause__, "response", None) or {}
     status = answer.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
+    if status == 412:
+        return TransientError(
+            f"{url} was changed meanwhile by someone else, and is left as it is. Try again."
+        )
     if isinstance(failure, FileNotFoundError):
         return JobError(f"{url} or its bucket doesn't exist. Check the path, or create the bucket.")
     if isinstance(failure, PermissionError):

@@ -1,45 +1,47 @@
-"""The `files` export."""
-
-import os
-from pathlib import Path
+"""The `files` export. The file is made in the spool, so the warehouse is free while it goes to its place."""
 
 from sqlglot import exp
 
-from airflow_metapipe.connectors.placeholders import fill
+from airflow_metapipe.connectors.files.places import place_of
+from airflow_metapipe.connectors.files.writers import write_rows
 from airflow_metapipe.connectors.protocol import WriteRequest
-from airflow_metapipe.diagnostics import JobError
-from airflow_metapipe.repo.locate import bundle_version
-from airflow_metapipe.spec.files import FilesExport, FileTarget
+from airflow_metapipe.spec.exports import TriggerSettings
+from airflow_metapipe.spec.file_exports import FilesExport, FileTarget
 from airflow_metapipe.sql import build
+from airflow_metapipe.warehouse.engine import Engine
 from airflow_metapipe.warehouse.protocol import Column
 
 
 def write(request: WriteRequest[FilesExport, FileTarget]) -> int:
-    job, target = request.job, request.target
-    path = (job.root / Path(fill(request.asset.path, job)).expanduser() / fill(target.path, job)).resolve()
-    if bundle_version(path):
-        raise JobError(
-            f"{path} is in Airflow's checkout of the repository, which is thrown away. "
-            'Give the export a "path" outside the repository.'
-        )
-    path.parent.mkdir(parents=True, exist_ok=True)
-    # Beside the target, so that the rename is atomic. The name is fixed, so a killed job leaves no litter.
-    partial = path.with_name(f".{path.name}.{job.node}.partial")
-    try:
-        with request.rows() as (engine, query, columns):
-            exact = exp.select(*map(_exactly, columns)).from_(build.subquery(query, "rows"))
-            rows = engine.copy_to(exact, partial, format=target.format, use_tmp_file=False)
-        with partial.open("rb") as file:
-            os.fsync(file.fileno())
-        job.cancellation.seal()
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
-    job.report(f"Wrote {path}")
-    return rows
+    job, trigger, format = request.job, request.trigger, request.target.format
+    place, file = place_of(request.asset, request.target, job), job.spool / f"rows.{format}"
+    with request.rows() as (engine, query, columns):
+        query, key = _one_per_key(engine, query, columns, trigger) if trigger.key else (query, [])
+        count = write_rows(engine, query, columns, file, format, for_spreadsheet=False)
+    if not count and trigger.cursor and not request.is_full:
+        job.report("Nothing is new, so no file is written")
+        return 0
+    with place.claimed():
+        present = None if trigger.strategy == "replace" else place.present()
+        if present and present.stat().st_size:
+            from airflow_metapipe.connectors.files.combining import Addition, combine
+
+            job.report(f"Adding to {place.label}")
+            file = combine(present, Addition(file, format, columns, key, request.is_full), place.label, job)
+        place.put(file)
+    job.report(f"Wrote {place.label}")
+    return count
 
 
-def _exactly(column: Column) -> exp.Expr:
-    """DuckDB would write a sum of integers to Parquet as a float."""
-    value = build.column(column.name)
-    return build.named(build.cast(value, "DECIMAL(38,0)"), column.name) if column.type == "HUGEINT" else value
+def _one_per_key(
+    engine: Engine, query: exp.Expr, columns: list[Column], trigger: TriggerSettings
+) -> tuple[exp.Expr, list[str]]:
+    """And the key, by the names in the file."""
+    from airflow_metapipe.connectors.database.outgoing import Outgoing
+    from airflow_metapipe.connectors.database.sink import _sent_name
+
+    sent = [column.name for column in columns]
+    key = [_sent_name(name, trigger, sent) for name in trigger.key]
+    sources = {column.source_name: column.name for column in trigger.columns} or {name: name for name in sent}
+    rows = Outgoing(engine, build.select_all(build.subquery(query, "sent")), columns)
+    return rows.one_per_key(key, sources.get(trigger.cursor or "")).query, key

@@ -1,7 +1,6 @@
 """Writes a query's rows as a file. A value arrives exactly, or is refused with its column's name."""
 
 import codecs
-import json
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -10,11 +9,11 @@ from sqlglot import exp
 
 from airflow_metapipe.connectors.files.cells import (
     REFUSAL,
-    iso_text_of,
     joined,
+    json_object_of,
     kind_of,
-    swapped,
     text_of,
+    unless,
     write_lines,
     xml_text_of,
 )
@@ -27,11 +26,11 @@ from airflow_metapipe.warehouse.engine import Engine
 from airflow_metapipe.warehouse.protocol import Column, QueryError
 
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
-_XML_START = (
+XML_START = (
     '<?xml version="1.0" encoding="UTF-8"?>\n<rows xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance">\n'
 )
 #: DuckDB would round these in Parquet.
-_ROUNDED = {"U?HUGEINT": "DECIMAL(38,0)", "INTERVAL|BIGNUM|TIME WITH TIME ZONE": "VARCHAR"}
+_ROUNDED = {"HUGEINT": "DECIMAL(38,0)", "UHUGEINT|INTERVAL|BIGNUM|TIME WITH TIME ZONE": "VARCHAR"}
 
 
 def write_rows(
@@ -68,27 +67,7 @@ def _spreadsheet_csv(engine: Engine, rows: exp.Select, columns: list[Column], pa
 
 
 def _json_object(columns: list[Column]) -> exp.Expr:
-    # Put together as text, since DuckDB's own writer rounds the numbers within a JSON column.
-    parts: list[exp.Expr] = []
-    for column in columns:
-        key = f"{',' if parts else '{'}{json.dumps(column.name, ensure_ascii=False)}:"
-        parts += [literal(key), first_of(_json_value(column), literal("null"))]
-    return call("concat", *parts, literal("}"))
-
-
-def _json_value(column: Column) -> exp.Expr:
-    text = iso_text_of(column)
-    match kind_of(column):
-        case "integer" | "decimal" | "boolean":
-            return text
-        case "float":
-            word = joined('"', build.cast(call("to_json", build.column(column.name)), "text"), '"')
-            return exp.case().when(call("isfinite", build.column(column.name)), text).else_(word)
-        case "json":
-            return swapped(swapped(text, "\n", " "), "\r", " ")
-        case "string":
-            return build.cast(call("to_json", text), "text")
-    return joined('"', text, '"')
+    return json_object_of((column, build.column(column.name)) for column in columns)
 
 
 def _json(engine: Engine, rows: exp.Select, columns: list[Column], path: Path) -> int:
@@ -111,7 +90,7 @@ def _xml(engine: Engine, rows: exp.Select, columns: list[Column], path: Path) ->
         for tag, column in zip(tags, columns, strict=True)
     )
     row = call("concat", literal("  <row>"), *elements, literal("</row>"))
-    return write_lines(engine, rows.select(row), path, prefix=_XML_START, suffix="\n</rows>\n")
+    return write_lines(engine, rows.select(row), path, prefix=XML_START, suffix="\n</rows>\n")
 
 
 def _parquet(engine: Engine, rows: exp.Select, columns: list[Column], path: Path) -> int:
@@ -124,7 +103,11 @@ def for_parquet(column: Column) -> exp.Expr:
     for rounded, exact in _ROUNDED.items():
         type_ = re.sub(rf"\b(?:{rounded})(?=$|[\[,)])", exact, type_)
     value = build.column(column.name)
-    return value if type_ == column.type else build.cast(value, type_)
+    if type_ == column.type:
+        return value
+    is_lost = exp.and_(build.is_null(call("try", build.cast(value, type_))), exp.not_(build.is_null(value)))
+    what = "an integer of over 38 digits, Parquet's limit"
+    return unless(is_lost, column, what, build.cast(value, type_))
 
 
 def _xlsx(engine: Engine, rows: exp.Select, columns: list[Column], path: Path) -> int:

@@ -1,6 +1,7 @@
 """Writes a workbook. XlsxWriter makes it with its header, and DuckDB, being far quicker, spells its rows."""
 
 import io
+import re
 import zipfile
 from datetime import date, datetime
 from pathlib import Path
@@ -8,6 +9,7 @@ from tempfile import NamedTemporaryFile
 
 from sqlglot import exp
 
+from airflow_metapipe.cancellation import Cancellation
 from airflow_metapipe.connectors.files.cells import joined, kind_of, text_of, unless, write_lines, xml_text_of
 from airflow_metapipe.connectors.typed.reading import first_of, replace, when
 from airflow_metapipe.diagnostics import JobError
@@ -18,7 +20,7 @@ from airflow_metapipe.warehouse.engine import Engine
 from airflow_metapipe.warehouse.protocol import Column
 
 MAX_ROWS, MAX_COLUMNS, MAX_CHARACTERS = 2**20 - 1, 2**14, 2**15 - 1
-_SHEET = "xl/worksheets/sheet1.xml"
+SHEET = "xl/worksheets/sheet1.xml"
 _TIME_FORMATS = {"date": "yyyy-mm-dd", "timestamp": "yyyy-mm-dd hh:mm:ss", "time": "hh:mm:ss"}
 _EXACT_DIGITS = 15
 # Excel counts days from here, and is wrong before March 1900.
@@ -27,34 +29,41 @@ _DAY_ZERO, _FIRST_DAY, _LAST_DAY = datetime(1899, 12, 30), date(1900, 3, 1), dat
 
 def write_xlsx(engine: Engine, rows: exp.Select, columns: list[Column], path: Path) -> int:
     require_extra("xlsx", "xlsxwriter", "Writing an xlsx file")
-    from xlsxwriter.utility import xl_col_to_name
-
-    if len(columns) > MAX_COLUMNS or engine.fetch(rows.select(build.count()))[0][0] > MAX_ROWS:
-        raise JobError(
-            f"A sheet holds {MAX_ROWS:,} rows of {MAX_COLUMNS:,} columns at most. Export to CSV or Parquet."
-        )
-    empty, styles = _workbook_with_header(columns)
+    _require_room(engine.fetch(rows.select(build.count()))[0][0], len(columns))
+    empty, styles = workbook_with_header(columns)
     row = call("concat", literal("<row>"), *(_cell(column, styles) for column in columns), literal("</row>"))
     with NamedTemporaryFile(dir=path.parent, prefix=".rows-") as spelled:
         count = write_lines(engine, rows.select(row), Path(spelled.name))
-        with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as book:
-            for name in empty.namelist():
-                if name != _SHEET:
-                    book.writestr(name, empty.read(name))
-            start, closing, end = empty.read(_SHEET).decode().partition("</sheetData>")
-            before, _, after = start.partition('<dimension ref="')
-            extent = f"A1:{xl_col_to_name(len(columns) - 1)}{count + 1}"
-            is_huge = Path(spelled.name).stat().st_size > zipfile.ZIP64_LIMIT - 2**24
-            with book.open(_SHEET, "w", force_zip64=is_huge) as sheet, Path(spelled.name).open("rb") as lines:
-                sheet.write(f'{before}<dimension ref="{extent}{after[after.index(chr(34)) :]}'.encode())
-                while chunk := lines.read(2**20):
-                    engine.cancellation.check()
-                    sheet.write(chunk)
-                sheet.write((closing + end).encode())
+        pack(empty, Path(spelled.name), count, path, engine.cancellation)
     return count
 
 
-def _workbook_with_header(columns: list[Column]) -> tuple[zipfile.ZipFile, dict[str, int]]:
+def pack(model: zipfile.ZipFile, rows: Path, count: int, path: Path, cancellation: Cancellation) -> None:
+    """Writes the `model` workbook, with the spelled `rows` below its header."""
+    _require_room(count, 1)
+    start, closing, end = model.read(SHEET).partition(b"</sheetData>")
+    start = re.sub(rb'(<dimension ref=")(?:A1:)?([A-Z]+)1', rb"\1A1:\g<2>%d" % (count + 1), start, count=1)
+    is_huge = rows.stat().st_size > zipfile.ZIP64_LIMIT - 2**24
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as book:
+        for name in model.namelist():
+            if name != SHEET:
+                book.writestr(name, model.read(name))
+        with book.open(SHEET, "w", force_zip64=is_huge) as sheet, rows.open("rb") as lines:
+            sheet.write(start)
+            while chunk := lines.read(2**20):
+                cancellation.check()
+                sheet.write(chunk)
+            sheet.write(closing + end)
+
+
+def _require_room(rows: int, columns: int) -> None:
+    if rows > MAX_ROWS or columns > MAX_COLUMNS:
+        raise JobError(
+            f"A sheet holds {MAX_ROWS:,} rows of {MAX_COLUMNS:,} columns at most. Export to CSV or Parquet."
+        )
+
+
+def workbook_with_header(columns: list[Column]) -> tuple[zipfile.ZipFile, dict[str, int]]:
     """And the number of each kind's style."""
     import xlsxwriter
 

@@ -52,3 +52,25 @@ def test_text_never_becomes_a_formula_in_a_spreadsheet(written):
 def test_a_value_that_the_format_cannot_hold_is_refused_by_name(written, value, format):
     with pytest.raises(JobError, match=r"^The column note holds"):
         written(f"select {value} as note", format)
+
+
+@pytest.mark.parametrize(
+    ("value", "spelled"),
+    [
+        ("['nan'::double, '-inf'::double, 0.1, null]", '["NaN","-Infinity",0.1,null]'),
+        ("{'a b': {'x': ['inf'::float, 0.1::float]}, 'c': null::struct(d int)}", '{"a b":{"x":["Infinity",0.1]},"c":null}'),
+        ("map {1: ['nan'::double], 2: []}", '{"1":["NaN"],"2":[]}'),
+        ("[[1], [], null]", "[[1],[],null]"),
+        ("[{'j': '[1.10000000000000000001]'::json, 'b': 'ab'::blob}]", '[{"j":[1.10000000000000000001],"b":"YWI="}]'),
+        ("""'[NaN, "a NaN,]", -Infinity,]'::json""", '["NaN", "a NaN,]", "-Infinity"]'),
+        ("union_value(n := 'nan'::double)", '{"n":"NaN"}'),
+        ("['a'::enum('a')]", '["a"]'),
+    ],
+)  # fmt: skip
+def test_nested_values_are_exact_and_valid_json(written, value, spelled):
+    assert written(f"select {value} as x", "jsonl").read_text() == f'{{"x":{spelled}}}\n'
+
+
+def test_an_integer_that_parquet_would_round_is_refused_by_name(written):
+    with pytest.raises(JobError, match=r"^The column n holds"):
+        written(f"select [{2**127 - 1}::hugeint] as n", "parquet")

@@ -1,0 +1,175 @@
+"""The rows of an exported file as they are spelled there, so that they can be kept byte for byte."""
+
+import csv
+import io
+import mmap
+import re
+import zipfile
+from collections.abc import Hashable, Iterable, Iterator
+from decimal import Decimal
+from functools import cache
+from itertools import chain
+from pathlib import Path
+
+import msgspec
+
+from airflow_metapipe.cancellation import Cancellation
+from airflow_metapipe.connectors.files.writers import XML_START
+from airflow_metapipe.connectors.files.xlsx_writer import SHEET, pack, workbook_with_header
+from airflow_metapipe.connectors.files.xml_names import to_xml_name
+from airflow_metapipe.warehouse.protocol import Column
+
+_OBJECT = msgspec.json.Decoder(dict[str, object], float_hook=Decimal)
+
+
+class Layout:
+    """One format, with one set of columns. A file that doesn't fit it gives a ValueError."""
+
+    def __init__(self, columns: list[Column], cancellation: Cancellation) -> None:
+        self.columns, self.cancellation = columns, cancellation
+        self.names = [column.name for column in columns]
+
+    def rows(self, path: Path) -> Iterator[bytes]:
+        raise NotImplementedError
+
+    def values(self, row: bytes, names: list[str]) -> tuple[Hashable, ...]:
+        raise NotImplementedError
+
+    def write(self, rows: Iterable[bytes], path: Path) -> None:
+        _write(path, rows)
+
+
+class _Csv(Layout):
+    def rows(self, path: Path) -> Iterator[bytes]:
+        csv.field_size_limit(2**31 - 1)
+        spelled: list[str] = []
+        with path.open(encoding="utf-8-sig", newline="") as file:
+
+            def lines() -> Iterator[str]:
+                for line in file:
+                    spelled.append(line)
+                    yield line
+
+            reader = csv.reader(lines(), strict=True)
+            if (header := next(reader, self.names)) != self.names:
+                raise ValueError(f"its columns are {', '.join(header)[:300]}, not {', '.join(self.names)}")
+            spelled.clear()
+            for cells in reader:
+                if cells and len(cells) != len(header):
+                    raise ValueError(f"line {reader.line_num} has {len(cells)} cells, not {len(header)}")
+                # With one column, an empty line is a NULL.
+                if cells or len(header) == 1:
+                    yield "".join(spelled).rstrip("\r\n").encode()
+                spelled.clear()
+
+    def values(self, row: bytes, names: list[str]) -> tuple[Hashable, ...]:
+        text = row.decode()
+        cells = next(csv.reader([text])) if '"' in text else text.split(",")
+        return tuple([cells[self.names.index(name)] for name in names])
+
+    def write(self, rows: Iterable[bytes], path: Path) -> None:
+        with path.open("w", encoding="utf-8", newline="") as file:
+            csv.writer(file, lineterminator="\n").writerow(self.names)
+        _write(path, rows, path.read_bytes())
+
+
+class _JsonLines(Layout):
+    def rows(self, path: Path) -> Iterator[bytes]:
+        with path.open("rb") as file:
+            for number, line in enumerate(file, 1):
+                if row := line.strip():
+                    if not (row.startswith(b"{") and row.endswith(b"}")):
+                        raise ValueError(f"line {number} is not a JSON object")
+                    yield row
+
+    def values(self, row: bytes, names: list[str]) -> tuple[Hashable, ...]:
+        members = _OBJECT.decode(row)
+        if missing := [name for name in names if name not in members]:
+            raise ValueError(f"a row has no {missing[0]}")
+        return tuple([str(members[name]) for name in names])
+
+
+class _Json(_JsonLines):
+    def rows(self, path: Path) -> Iterator[bytes]:
+        with path.open("rb") as file:
+            content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        return map(bytes, msgspec.json.decode(memoryview(content), type=list[msgspec.Raw]))
+
+    def write(self, rows: Iterable[bytes], path: Path) -> None:
+        separated = (b"," * (number > 0) + b"\n" + row for number, row in enumerate(rows))
+        _write(path, separated, b"[", b"\n]\n", after_each=b"")
+
+
+class _Xml(Layout):
+    def rows(self, path: Path) -> Iterator[bytes]:
+        with path.open("rb") as file:
+            if file.read(len(XML_START)) != XML_START.encode():
+                raise ValueError("it doesn't begin as an exported file does")
+            yield from _row_elements(file, b"  <row>", rb"\s*</rows>\s*")
+
+    def values(self, row: bytes, names: list[str]) -> tuple[Hashable, ...]:
+        found = [self._element(name).search(row) for name in names]
+        if not all(found):
+            raise ValueError(f"a row has no {', '.join(names)}")
+        return tuple([match[1] for match in found if match])
+
+    def write(self, rows: Iterable[bytes], path: Path) -> None:
+        _write(path, rows, XML_START.encode(), b"</rows>\n")
+
+    @staticmethod
+    @cache
+    def _element(name: str) -> re.Pattern[bytes]:
+        tag = re.escape(to_xml_name(name))
+        return re.compile(f"<{tag}>([^<]*)</{tag}>".encode())
+
+
+class _Xlsx(Layout):
+    def rows(self, path: Path) -> Iterator[bytes]:
+        model, _ = workbook_with_header(self.columns)
+        with zipfile.ZipFile(path) as book:
+            # These hold the header, and the styles that cells refer to by number.
+            parts = ("xl/sharedStrings.xml", "xl/styles.xml")
+            if book.namelist()[-1:] != [SHEET] or any(book.read(part) != model.read(part) for part in parts):
+                raise ValueError("it has other columns, or another program has saved it")
+            with book.open(SHEET) as sheet:
+                lines = io.BufferedReader(sheet)  # type: ignore[type-var]
+                first = lines.readline() and lines.readline().partition(b"</row>")[2]
+                yield from _row_elements(chain([first], lines), b"<row>", rb"\s*</sheetData>.*")
+
+    def values(self, row: bytes, names: list[str]) -> tuple[Hashable, ...]:
+        cells = row.split(b"<c")[1:]
+        return tuple([re.sub(rb"^[^>]*>|<[^>]*>", b"", cells[self.names.index(name)]) for name in names])
+
+    def write(self, rows: Iterable[bytes], path: Path) -> None:
+        count = _write(spelled := path.with_name("spelled"), rows)
+        pack(workbook_with_header(self.columns)[0], spelled, count, path, self.cancellation)
+
+
+def _row_elements(lines: Iterable[bytes], start: bytes, ending: bytes) -> Iterator[bytes]:
+    """A value may hold line breaks, but no tag."""
+    held: list[bytes] = []
+    for line in lines:
+        held.append(line)
+        if line.endswith(b"</row>\n"):
+            if not (row := b"".join(held).lstrip(b"\n")).startswith(start):
+                raise ValueError("another program has changed it")
+            yield row[:-1]
+            held.clear()
+    if not re.fullmatch(ending, b"".join(held), re.S):
+        raise ValueError("it is cut short, or another program has changed it")
+
+
+def _write(
+    path: Path, rows: Iterable[bytes], start: bytes = b"", end: bytes = b"", after_each: bytes = b"\n"
+) -> int:
+    count = 0
+    with path.open("wb", buffering=2**20) as file:
+        file.write(start)
+        for row in rows:
+            file.write(row + after_each)
+            count += 1
+        file.write(end)
+    return count
+
+
+LAYOUTS = {"csv": _Csv, "json": _Json, "jsonl": _JsonLines, "xml": _Xml, "xlsx": _Xlsx}
