@@ -3,6 +3,7 @@
 import ssl
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Self
 
 import httpx
@@ -16,6 +17,9 @@ from airflow_metapipe.web_requests.retries import Patience, asked_wait, may_pass
 from airflow_metapipe.web_requests.waiting import cancelable
 
 MAX_RESPONSE_BYTES = 256 * 2**20
+MAX_REDIRECTS = 10
+#: How much larger than what was sent a large download may become.
+_MAX_EXPANSION = 200
 _QUOTED_CHARACTERS = 300
 _SHORTEST_SECRET_PART = 6
 
@@ -52,13 +56,26 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self._client.close()
 
-    def send(self, method: str, url: httpx.URL, headers: dict[str, str], body: bytes | None = None) -> Reply:
-        """Gives any answer that another try wouldn't change. It follows no redirect."""
+    def send(
+        self,
+        method: str,
+        url: httpx.URL,
+        headers: dict[str, str],
+        body: bytes | None = None,
+        *,
+        into: Path | None = None,
+    ) -> Reply:
+        """Gives any answer that another try wouldn't change. It follows no redirect.
+
+        With `into`, the body of a 200 goes to that file, whatever its size.
+        """
         tries = 0
         while True:
             tries += 1
             try:
-                reply = cancelable(lambda: self._exchange(method, url, headers, body), self._cancellation)
+                reply = cancelable(
+                    lambda: self._exchange(method, url, headers, body, into), self._cancellation
+                )
                 if not may_pass(reply.status, reply.headers):
                     return reply
                 trouble, asked = self.describe(reply), asked_wait(reply.headers)
@@ -97,10 +114,15 @@ class Client:
         printable = "".join(c if c.isprintable() else " " for c in redact(text))
         return " ".join(printable.split())[:_QUOTED_CHARACTERS]
 
-    def _exchange(self, method: str, url: httpx.URL, headers: dict[str, str], body: bytes | None) -> Reply:
+    def _exchange(
+        self, method: str, url: httpx.URL, headers: dict[str, str], body: bytes | None, into: Path | None
+    ) -> Reply:
         chunks, size = [], 0
         try:
             with self._client.stream(method, url, headers=headers, content=body) as response:
+                if into and response.status_code == httpx.codes.OK:
+                    self._save(response, into)
+                    return Reply(response.status_code, response.headers, response.links, b"")
                 for chunk in response.iter_bytes():
                     chunks.append(chunk)
                     if (size := size + len(chunk)) > MAX_RESPONSE_BYTES:
@@ -115,6 +137,16 @@ class Client:
                 "or another character that HTTP doesn't allow there."
             ) from None
         return Reply(response.status_code, response.headers, response.links, b"".join(chunks))
+
+    def _save(self, response: httpx.Response, path: Path) -> None:
+        with path.open("wb") as file:
+            for chunk in response.iter_bytes():
+                self._cancellation.check()
+                file.write(chunk)
+                if file.tell() > max(MAX_RESPONSE_BYTES, _MAX_EXPANSION * response.num_bytes_downloaded):
+                    raise JobError(
+                        f"{self.endpoint.label} sent a file that unpacks to over {_MAX_EXPANSION} times its size."
+                    )
 
     def _explain(self, failure: httpx.RequestError) -> str:
         if isinstance(failure, httpx.TimeoutException):

@@ -1,20 +1,22 @@
-"""Rewrites a CSV file that DuckDB refused. What is only untidy is mended; what is wrong is named."""
+"""Rewrites a CSV file that DuckDB can't read as it is. What is untidy is mended; what is wrong is named."""
 
 import csv
+import re
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
 from airflow_metapipe.cancellation import Cancellation
-from airflow_metapipe.connectors.files.csv_layout import CsvLayout, lines_of, records, require_text
+from airflow_metapipe.connectors.files.csv_layout import MAX_ROW_BYTES, CsvLayout, lines_of, rows_of
+from airflow_metapipe.connectors.files.decoding import require_text
 from airflow_metapipe.diagnostics import JobError
 
 
-def tidy(path: Path, name: str, layout: CsvLayout, copy: Path, cancellation: Cancellation) -> CsvLayout:
+def tidy(path: Path, name: str, layout: CsvLayout, copy: Path, cancellation: Cancellation) -> None:
     """Copies the rows alone, without blank ones and with one kind of line end."""
     pending: list[str] = []
-    line, expected = layout.skipped_lines + 1, len(layout.names)
+    line, expected, mark = layout.skipped_lines + 1, len(layout.names), re.escape(layout.delimiter)
+    spaces = re.compile(rf'("(?:[^"]|"")*"|[^{mark}]*)(?:({mark}) *|$)')
 
     def remembered() -> Iterator[str]:
         for text in islice(lines_of(path, name), layout.skipped_lines, None):
@@ -23,21 +25,23 @@ def tidy(path: Path, name: str, layout: CsvLayout, copy: Path, cancellation: Can
 
     with copy.open("w", encoding="utf-8", newline="") as out:
         try:
-            for record in records(remembered(), layout.delimiter, strict=True):
+            for row in rows_of(remembered(), layout.delimiter, strict=True):
                 cancellation.check()
                 # The text itself is copied, since only its quotes tell an empty string from NULL.
-                text = "".join(pending).rstrip("\r\n")
-                require_text(text, name, line)
-                if record.width > expected or (record.width and len(record.cells) < expected):
-                    raise _ragged(name, line, len(record.cells), layout)
-                if record.width or ('"' in text and len(record.cells) == expected):
-                    out.write(f"{text}\n")
+                text, width = "".join(pending).rstrip("\r\n"), row.width
+                if not text.isascii():
+                    require_text(text, name, line)
+                if width > expected or (width and len(row.cells) < expected):
+                    raise _ragged(name, line, len(row.cells), layout)
+                if width or ('"' in text and len(row.cells) == expected):
+                    out.write((spaces.sub(r"\1\2", text) if layout.is_spaced else text) + "\n")
                 line += len(pending)
                 pending.clear()
         except csv.Error:
-            fix = 'Close the quote, and write a quote within a cell twice: "".'
-            raise JobError(f"{name}:{line}: a quoted cell doesn't end where it should. {fix}") from None
-    return replace(layout, skipped_lines=0, is_plain=True)
+            raise JobError(
+                f"{name}:{line}: a quoted cell doesn't end where it should, or within {MAX_ROW_BYTES >> 20} MB. "
+                'Close the quote, and write a quote within a cell twice: "".'
+            ) from None
 
 
 def _ragged(name: str, line: int, cells: int, layout: CsvLayout) -> JobError:

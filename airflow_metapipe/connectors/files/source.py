@@ -1,32 +1,56 @@
 """The `files` integration."""
 
 import hashlib
+from collections.abc import Iterator
 
-from airflow_metapipe.connectors.files.csv_reader import read_csv
-from airflow_metapipe.connectors.files.finding import find_files, unpacked
-from airflow_metapipe.connectors.protocol import Extract, ReadRequest
+from airflow_metapipe.connectors.files.archives import unpacked
+from airflow_metapipe.connectors.files.finding import find_files, open_folder
+from airflow_metapipe.connectors.files.folder import Folder, Listed, SourceFile
+from airflow_metapipe.connectors.files.formats import Load, Request, reader_of
+from airflow_metapipe.connectors.protocol import Extract
 from airflow_metapipe.diagnostics import JobError
-from airflow_metapipe.spec.files import FilesIntegration, FileSource
-
-_CSV_EXTENSIONS = ("csv", "tsv", "txt")
 
 
-def read(request: ReadRequest[FilesIntegration, FileSource]) -> Extract:
-    files, digests = [], {}
-    for found in find_files(request):
-        if request.loaded_files is not None:
-            with found.path.open("rb") as stream:
-                digest = hashlib.file_digest(stream, "sha256").hexdigest()
-            if request.loaded_files.get(found.name) == digest:
-                continue
-            digests[found.name] = digest
-        request.job.report(f"Reading {found.name} ({found.path.stat().st_size:,} bytes)")
-        if not (inside := list(unpacked(found, request.job))):
-            raise JobError(f"{found.name} holds no file.")
-        files += inside
+def read(request: Request) -> Extract:
+    digests: dict[str, str] = {}
+    restamped: dict[str, str] = {}
+    with open_folder(request.asset, request.folder, request.job) as folder:
+        listed = find_files(folder, request.source, request.job)
+        files = list(_fetch_new(folder, listed, request, digests, restamped))
+        return Extract(read_files(files, request) if files else None, digests)
+
+
+def read_files(fetched: list[SourceFile], request: Request) -> Load:
+    chosen, files = request.source.format, []
+    for file in fetched:
+        request.job.report(f"Reading {file.name} ({_size(file):,} bytes)")
+        files += [file] if chosen == "bytes" else unpacked(file, chosen, request.job)
     for file in files:
-        if not file.path.stat().st_size:
-            raise JobError(f"{file.name} is empty: zero bytes. A source with no rows still needs its header.")
-        if request.source.format is None and file.extension not in _CSV_EXTENSIONS:
-            raise JobError(f'The format of {file.name} is unknown. Set "format" or "path" in "source".')
-    return Extract(read_csv(files, request) if files else None, digests)
+        _size(file)
+    return reader_of(files, chosen)(files, request)
+
+
+def _size(file: SourceFile) -> int:
+    if not (size := file.path.stat().st_size):
+        raise JobError(
+            f"{file.name} is empty: zero bytes. A source with no rows still needs its header, or [] in JSON."
+        )
+    return size
+
+
+def _fetch_new(
+    folder: Folder, listed: list[Listed], request: Request, digests: dict[str, str], restamped: dict[str, str]
+) -> Iterator[SourceFile]:
+    """A digest is the content's hash, then a stamp that spares reading the file to learn that."""
+    for entry in listed:
+        request.job.cancellation.check()
+        known_hash, _, known_stamp = (request.loaded_files or {}).get(entry.name, "").partition(" ")
+        if (known_stamp and known_stamp == entry.stamp) or not (file := folder.fetch(entry, known_stamp)):
+            continue
+        if request.loaded_files is not None:
+            with file.path.open("rb") as stream:
+                content_hash = hashlib.file_digest(stream, "sha256").hexdigest()
+            (restamped if content_hash == known_hash else digests)[file.name] = f"{content_hash} {file.stamp}"
+            if content_hash == known_hash:
+                continue
+        yield file

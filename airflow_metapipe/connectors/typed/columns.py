@@ -1,6 +1,7 @@
 """Which of a source's columns a table takes, and under which names."""
 
 from collections import Counter
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from airflow_metapipe.diagnostics import JobError, did_you_mean
@@ -17,6 +18,11 @@ def column_key(name: str, seen: Counter[str]) -> ColumnKey:
     normalized = to_column_name(name)
     seen[normalized] += 1
     return normalized, seen[normalized] - 1
+
+
+def column_keys(names: Iterable[str]) -> list[ColumnKey]:
+    seen: Counter[str] = Counter()
+    return [column_key(name, seen) for name in names]
 
 
 class Chosen(NamedTuple):

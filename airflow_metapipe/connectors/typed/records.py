@@ -56,9 +56,17 @@ class _Field:
 
 
 class RecordSpool:
-    def __init__(self, job: JobContext, table: TableSettings, *, strings: str = STRINGS) -> None:
+    def __init__(
+        self,
+        job: JobContext,
+        table: TableSettings,
+        *,
+        strings: str = STRINGS,
+        null_values: Sequence[str] = (),
+    ) -> None:
         """`strings` is the source type of a column of strings: UNTYPED where the format has only text."""
         self._job, self._table, self._strings = job, table, strings
+        self._null_values = frozenset(null_values)
         descriptor, path = mkstemp(dir=job.spool)
         os.close(descriptor)
         self._path = Path(path)
@@ -140,6 +148,8 @@ class RecordSpool:
 
     def _spelled(self, each: _Field, values: list[Any], numbers: Sequence[int]) -> dict[int, list[Any]]:
         """The values as text, by slot."""
+        if self._null_values:
+            values = [None if type(v) is str and v in self._null_values else v for v in values]
         types = set(map(type, values))
         if not all(map(spelling_of, types - {NoneType})):
             values = list(map(plain, values))

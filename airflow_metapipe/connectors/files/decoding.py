@@ -1,0 +1,52 @@
+"""A text file as UTF-8."""
+
+import re
+from functools import partial
+from pathlib import Path
+from tempfile import mkdtemp
+
+import webencodings
+
+from airflow_metapipe.connectors.files.folder import SourceFile
+from airflow_metapipe.connectors.protocol import JobContext
+from airflow_metapipe.diagnostics import JobError
+
+_NO_TEXT = re.compile("[\0\udc80-\udcff]")
+
+
+def as_utf8(file: SourceFile, encoding: str, job: JobContext) -> Path:
+    """What is said to be UTF-8 already is neither copied nor checked, and may start with its mark."""
+    with file.path.open("rb") as stream:
+        _, found = webencodings.decode(stream.read(3), encoding)
+        if found.name == "utf-8":
+            return under_plain_name(file, job)
+        stream.seek(0)
+        copy, line = Path(mkdtemp(dir=job.spool), "text"), 1
+        try:
+            chunks, _ = webencodings.iter_decode(
+                iter(partial(stream.readline, 2**20), b""), encoding, "strict"
+            )
+            with copy.open("w", encoding="utf-8", newline="") as out:
+                for text in chunks:
+                    job.cancellation.check()
+                    line += text.count("\n")
+                    out.write(text)
+        except UnicodeDecodeError:
+            fix = 'Correct "encoding" in "source".'
+            raise JobError(f"{file.name}:{line}: the text is not {found.name}. {fix}") from None
+    return copy
+
+
+def under_plain_name(file: SourceFile, job: JobContext) -> Path:
+    """DuckDB reads meaning into the brackets, stars and extension of a name."""
+    link = Path(mkdtemp(dir=job.spool), "file")
+    link.symlink_to(file.path.absolute())
+    return link
+
+
+def require_text(text: str, name: str, line: int) -> None:
+    """`text` was decoded with `surrogateescape`, and starts at `line`."""
+    if found := _NO_TEXT.search(text):
+        line += text.count("\n", 0, found.start())
+        fix = 'Save it as UTF-8, or set "encoding" in "source", such as "windows-1252" or "utf-16".'
+        raise JobError(f"{name}:{line}: the text is not UTF-8. {fix}")

@@ -1,0 +1,43 @@
+"""What a `files` integration asks of its folder, wherever that is."""
+
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple, Protocol
+
+
+class Listed(NamedTuple):
+    #: Its path under the asset's folder, as messages and `_file` show it.
+    name: str
+    #: Changes whenever its content does. Empty if the folder can't promise that.
+    stamp: str = ""
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    name: str
+    #: Where it can be read now.
+    path: Path
+    #: The extension that tells its format, in lower case.
+    extension: str
+    stamp: str = ""
+
+
+class Folder(Protocol):
+    #: For people. It holds no secret.
+    label: str
+
+    def matching(self, pattern: str) -> list[Listed]:
+        """The file of that name, else the files that match it as a glob."""
+
+    def fetch(self, file: Listed, known_stamp: str) -> SourceFile | None:
+        """None if the folder finds only now that the file still has the known stamp."""
+
+
+def extension_of(name: str) -> str:
+    return PurePosixPath(name).suffix.lower().removeprefix(".")
+
+
+def is_hidden(name: str) -> bool:
+    """Also the lock file beside an open spreadsheet, and the markers that Spark and macOS leave."""
+    path = PurePosixPath(name)
+    return path.name.startswith((".", "~$")) or path.name == "_SUCCESS" or "__MACOSX" in path.parts

@@ -1,0 +1,58 @@
+"""Tells a file's format, and who reads it."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from airflow_metapipe.connectors.files.folder import Listed, SourceFile, extension_of
+from airflow_metapipe.connectors.protocol import ReadRequest, Staging, function_named
+from airflow_metapipe.diagnostics import JobError
+from airflow_metapipe.spec.files import FilesIntegration, FileSource, Format
+
+Request = ReadRequest[FilesIntegration, FileSource]
+#: Fills the staging table. None if the files hold no records, and so no columns.
+Load = Callable[[Staging], None] | None
+_File = TypeVar("_File", Listed, SourceFile)
+
+FORMATS: dict[str, Format] = {
+    **dict.fromkeys(("csv", "tsv", "txt"), "csv"),
+    **dict.fromkeys(("jsonl", "ndjson"), "jsonl"),
+    **dict.fromkeys(("xlsx", "xlsm"), "xlsx"),
+    "json": "json",
+    "parquet": "parquet",
+    "xml": "xml",
+}
+ARCHIVES = ("gz", "zip")
+
+
+def reader_of(files: list[SourceFile], chosen: Format | None) -> Callable[[list[SourceFile], Request], Load]:
+    """Imported only now, since each format has its own libraries."""
+    first: dict[str, str] = {}
+    for file in files:
+        if not (format_ := chosen or FORMATS.get(file.extension)):
+            raise JobError(f'The format of {file.name} is unknown. Set "format" or "path" in "source".')
+        first.setdefault("json" if format_ == "jsonl" else format_, file.name)
+    if len(first) > 1:
+        raise JobError(f'{" and ".join(first.values())} differ in format. Choose with "path" in "source".')
+    (name,) = first
+    return function_named(f"{__package__}.{name}_reader:read")
+
+
+def without_strays(files: Sequence[_File], chosen: Format | None) -> list[_File]:
+    """Where the user named no file: leaves out a backup or a note that lies beside the data."""
+    if chosen == "bytes":
+        return list(files)
+
+    def is_data(extension: str) -> bool:
+        fits = extension in FORMATS and chosen in (None, FORMATS[extension])
+        return fits or extension in ARCHIVES
+
+    data = [file for file in files if is_data(extension_of(file.name))]
+    return [file for file in data if not _is_note(file.name)] or data or list(files)
+
+
+def origin_of(files: Sequence[SourceFile]) -> str:
+    return files[0].name + (f" (and {len(files) - 1} more)" if files[1:] else "")
+
+
+def _is_note(name: str) -> bool:
+    return name.lower().rpartition("/")[2] in ("readme.txt", "license.txt", "licence.txt")

@@ -1,0 +1,141 @@
+"""Reads JSON and JSON Lines. Only one record at a time becomes Python's values."""
+
+import mmap
+import re
+from codecs import BOM_UTF8
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Raw
+
+from airflow_metapipe.connectors.files.decoding import as_utf8, require_text
+from airflow_metapipe.connectors.files.folder import SourceFile
+from airflow_metapipe.connectors.files.formats import FORMATS, Load, Request
+from airflow_metapipe.connectors.files.record_files import load_of
+from airflow_metapipe.connectors.rest.answers import ABSENT, value_at
+from airflow_metapipe.connectors.typed.record_values import JSON_DECODER
+from airflow_metapipe.connectors.typed.records import RecordSpool
+from airflow_metapipe.diagnostics import JobError
+from airflow_metapipe.spec.names import to_column_name
+
+_ONE_LEVEL = msgspec.json.Decoder(dict[str, Raw] | list[Raw] | str | float | bool | None)
+_FAULTS = (msgspec.DecodeError, UnicodeDecodeError, RecursionError, ArithmeticError)
+_USUAL_LISTS = ("data", "records", "results", "rows")
+_SEARCHED_DEPTH = 3
+
+
+def read(files: list[SourceFile], request: Request) -> Load:
+    source = request.source
+    spool = RecordSpool(request.job, request.table, null_values=source.null_values)
+    for file in files:
+        path = as_utf8(file, source.encoding, request.job)
+        is_lines = (source.format or FORMATS[file.extension]) == "jsonl"
+        if is_lines or (top := _top_level(path, file.name)) is ABSENT:
+            spool.add(_lines(path, file.name, source.records), file.name, ":")
+        else:
+            table = request.job.node.partition(".")[2]
+            spool.add(_records(top, file.name, source.records, table), file.name, ", record ")
+    return load_of(spool, files, request)
+
+
+def _lines(path: Path, name: str, records: str | None) -> Iterator[tuple[int, Any]]:
+    with path.open("rb") as lines:
+        for number, line in enumerate(lines, 1):
+            if not (line := line.removeprefix(BOM_UTF8)).strip():
+                continue
+            try:
+                value = JSON_DECODER.decode(line)
+            except _FAULTS as failure:
+                raise _broken(failure, line, name, number) from None
+            if records and (value := value_at(value, records)) is ABSENT:
+                raise JobError(
+                    f'{name}:{number}: it has nothing at "{records}". Correct "records" in "source".'
+                )
+            if type(value) is list:
+                yield from ((number, record) for record in value)
+            else:
+                yield number, value
+
+
+def _top_level(path: Path, name: str) -> Any:
+    """Its parts stay unread. ABSENT for JSON Lines, which often come under the name .json."""
+    with path.open("rb") as file:
+        if not (start := file.read(len(BOM_UTF8))):
+            raise JobError(f"{name} is empty. A source with no rows still needs [].")
+        text = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+    text = text[len(start) :] if start == BOM_UTF8 else text
+    try:
+        return _ONE_LEVEL.decode(text)
+    except _FAULTS as failure:
+        if "trailing characters" in str(failure) and re.match(rb"\s*\{.*\}\s*\n\s*\{", text):
+            return ABSENT
+        raise _broken(failure, text, name, 1) from None
+
+
+def _records(top: Any, name: str, records: str | None, table: str) -> Iterator[tuple[int, Any]]:
+    number = 1
+    try:
+        outline = _opened(top, max(_SEARCHED_DEPTH, (records or "").count(".") + 1))
+        path = _find_records(outline, name, table) if records is None else records
+        found = value_at(outline, path)
+        if not isinstance(found, dict | list):
+            raise JobError(f'{name} has no records at "{path}". {_offer(outline)}')
+        for number, raw in enumerate(found if isinstance(found, list) else [_whole(top, path)], 1):
+            yield number, JSON_DECODER.decode(raw)
+    except UnicodeDecodeError:
+        fix = 'Save it as UTF-8, or set "encoding" in "source", such as "windows-1252".'
+        raise JobError(f"{name}, record {number}: the text is not UTF-8. {fix}") from None
+    except _FAULTS as failure:
+        raise JobError(f"{name}, record {number} can't be read: {failure}.") from None
+
+
+def _opened(value: Any, depth: int) -> Any:
+    """Objects are opened to this depth, and lists by one level."""
+    if isinstance(value, Raw) and memoryview(value)[0] in b"[{":
+        value = _ONE_LEVEL.decode(value)
+    if isinstance(value, dict) and depth:
+        return {key: _opened(item, depth - 1) for key, item in value.items()}
+    return value
+
+
+def _whole(top: Any, path: str) -> bytes:
+    return msgspec.json.encode(value_at(_opened(top, path.count(".") + 1), path))
+
+
+def _find_records(outline: Any, name: str, table: str) -> str:
+    lists = _lists(outline)
+    if isinstance(outline, list):
+        return ""
+    named = [path for path in lists if to_column_name(path.rpartition(".")[2]) in (table, *_USUAL_LISTS)]
+    if len(named) == 1 and "id" not in outline:
+        return named[0]
+    if len(lists) == 1 and lists == list(outline):
+        return lists[0]
+    if not isinstance(outline, dict) or "id" in outline or not any(value_at(outline, path) for path in lists):
+        return ""
+    raise JobError(f"{name}: which part holds the records is not clear. {_offer(outline)}")
+
+
+def _lists(value: Any, at: str = "") -> list[str]:
+    """The paths of the lists that may hold records."""
+    if isinstance(value, list):
+        return [at[1:]] if not value or memoryview(value[0])[0] == ord("{") else []
+    items = value.items() if isinstance(value, dict) else ()
+    return [path for key, item in items for path in _lists(item, f"{at}.{key}")]
+
+
+def _offer(outline: Any) -> str:
+    choices = "".join(f'"{path}", or to ' for path in _lists(outline)[:5] if path)
+    return f'In "source", set "records" to {choices}"" for the whole file.'
+
+
+def _broken(failure: Exception, text: bytes | memoryview, name: str, line: int) -> JobError:
+    cause = str(failure).removeprefix("JSON is malformed: ")
+    offset = re.search(r" \(byte (\d+)\)", cause)
+    before = bytes(text[: int(offset[1]) + 1] if offset else text)
+    require_text(before.decode(errors="surrogateescape") if not offset or b"\0" in before else "", name, line)
+    line += before.rstrip().count(b"\n")
+    cause = cause.replace(offset[0], "") if offset else cause
+    return JobError(f'{name}:{line}: this is not valid JSON: {cause}. Mend it, or set "format" in "source".')

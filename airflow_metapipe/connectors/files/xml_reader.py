@@ -1,0 +1,173 @@
+"""Reads XML as a stream. A record is an element; its attributes and children are its fields."""
+
+import re
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any
+from xml.etree.ElementTree import Element, ParseError, XMLParser, iterparse, tostring
+from xml.parsers import expat
+
+from airflow_metapipe.connectors.files.decoding import as_utf8
+from airflow_metapipe.connectors.files.folder import SourceFile
+from airflow_metapipe.connectors.files.formats import Load, Request
+from airflow_metapipe.connectors.files.record_files import load_of
+from airflow_metapipe.connectors.files.xml_names import from_xml_name
+from airflow_metapipe.connectors.typed.loading import UNTYPED
+from airflow_metapipe.connectors.typed.records import RecordSpool
+from airflow_metapipe.diagnostics import JobError
+from airflow_metapipe.spec.names import to_column_name
+
+MAX_DEPTH = 200
+_SCHEMA_INSTANCE = "{http://www.w3.org/2001/XMLSchema-instance}"
+_NIL = f"{_SCHEMA_INSTANCE}nil"
+
+
+def read(files: list[SourceFile], request: Request) -> Load:
+    source = request.source
+    spool = RecordSpool(request.job, request.table, strings=UNTYPED, null_values=source.null_values)
+    as_xml = {column.source_name for column in request.table.columns if column.type == "xml"}
+    for file in files:
+        # Unless the settings name an encoding, the file's own declaration counts.
+        encoding = None if source.encoding == "utf-8" else "utf-8"
+        path = as_utf8(file, source.encoding, request.job) if encoding else file.path
+        elements = _elements(path, encoding, file.name, source.records, request)
+        spool.add(enumerate((_record(each, as_xml) for each in elements), 1), file.name, ", record ")
+    return load_of(spool, files, request)
+
+
+def _elements(
+    path: Path, encoding: str | None, name: str, records: str | None, request: Request
+) -> Iterator[Element]:
+    try:
+        _refuse_entities(path, encoding, name)
+        with path.open("rb") as stream:
+            events = iterparse(stream, ("start", "end"), XMLParser(encoding=encoding))
+            yield from _chosen(events, name, records, request)
+    except (ParseError, expat.ExpatError) as failure:
+        cause, line = re.split(r": line (\d+)", str(failure))[:2]
+        fix = 'Mend it, or set "encoding" in "source" if it is not in the encoding that it declares.'
+        raise JobError(f"{name}:{line}: this is not valid XML: {cause}. {fix}") from None
+    except (ValueError, LookupError) as failure:
+        raise JobError(f'{name} can\'t be read: {failure}. Set "encoding" in "source".') from None
+
+
+def _chosen(
+    events: Iterator[tuple[str, Any]], name: str, records: str | None, request: Request
+) -> Iterator[Element]:
+    """Those whose path ends as `records` says, else the root's children. All others are dropped at once."""
+    wanted = "/" + re.sub(r"[./]+", "/", records or "").strip("/")
+    around: list[tuple[Element, str]] = []
+    seen: dict[str, None] = {}
+    kind, depth = None, 0
+    for event, element in events:
+        if event == "end":
+            if depth > 1:
+                depth -= 1
+                continue
+            if depth:
+                depth = 0
+                if not records:
+                    kind = _require_one_kind(element, kind, name)
+                kind = kind or element.tag
+                yield element
+            else:
+                around.pop()
+            if around:
+                around[-1][0].clear()
+        elif depth + len(around) > MAX_DEPTH:
+            raise JobError(f"{name}: its elements are nested over {MAX_DEPTH} deep.")
+        elif depth:
+            depth += 1
+        else:
+            request.job.cancellation.check()
+            path = f"{around[-1][1] if around else ''}/{_name(element.tag).replace('.', '/')}"
+            if path.endswith(wanted) if records else around or records == "":
+                depth = 1
+            else:
+                around.append((element, path))
+                seen[path] = None
+    # A file that ends where its records would start has none. Any other may mean a mistyped path.
+    parent = wanted.rpartition("/")[0]
+    if not kind and len(seen) > 1 and not (parent and _is_empty(parent, seen)):
+        paths = ", ".join(path[1:].replace("/", ".") for path in list(seen)[:10])
+        raise JobError(f'{name} has no element "{records}". Correct "records" in "source". It has {paths}.')
+
+
+def _is_empty(parent: str, seen: Collection[str]) -> bool:
+    return any(path.endswith(parent) for path in seen) and not any(f"{parent}/" in path for path in seen)
+
+
+def _require_one_kind(element: Element, kind: str | None, name: str) -> str:
+    if kind is None and len(element) and len(element[0]) and all(c.tag == element[0].tag for c in element):
+        choices = [f"{_name(element.tag)}.{_name(element[0].tag)}", _name(element.tag)]
+    elif kind not in (None, element.tag):
+        inner = f".{_name(element[0].tag)}" if len(element) and len(element[0]) else ""
+        choices = [_name(element.tag) + inner, _name(kind)]
+    else:
+        return element.tag
+    raise JobError(
+        f'{name}: which elements are the records is not clear. In "source", set "records" to a path '
+        f'such as "{choices[0]}" or "{choices[1]}", or to "" if the whole file is one record.'
+    )
+
+
+def _refuse_entities(path: Path, encoding: str | None, name: str) -> None:
+    """They can grow without bound or read other files. All are declared before the first element."""
+
+    def refuse(*_: object) -> None:
+        raise JobError(
+            f"{name}:{parser.CurrentLineNumber}: it declares an entity, which is not safe to read. "
+            "Write the entity's text in its place."
+        )
+
+    def stop(*_: object) -> None:
+        raise StopIteration
+
+    parser = expat.ParserCreate(encoding)
+    parser.EntityDeclHandler, parser.StartElementHandler = refuse, stop
+    with path.open("rb") as stream, suppress(StopIteration):
+        for chunk in iter(partial(stream.read, 2**20), b""):
+            parser.Parse(chunk)
+
+
+def _record(element: Element, as_xml: Collection[str] = ()) -> dict[str, Any]:
+    pairs: list[tuple[str, Any]] = _attributes(element) if element.attrib else []
+    texts = [element.text]
+    for child in element:
+        name = _name(child.tag)
+        texts.append(child.tail)
+        if not len(child):
+            pairs.append((name, None if child.get(_NIL) in ("true", "1") else _text(child.text)))
+            if child.attrib:
+                pairs += [(f"{name}_{key}", value) for key, value in _attributes(child)]
+        elif to_column_name(name) in as_xml:
+            child.tail = None
+            pairs.append((name, tostring(child, encoding="unicode")))
+        else:
+            pairs.append((name, _record(child)))
+    if own_text := "".join(filter(None, texts)).strip():
+        pairs.append((_name(element.tag), own_text))
+    if len(fields := dict(pairs)) == len(pairs):
+        return fields
+    repeated: dict[str, list[Any]] = {name: [] for name in fields}
+    for name, value in pairs:
+        repeated[name].append(value)
+    return {name: values if values[1:] else values[0] for name, values in repeated.items()}
+
+
+def _attributes(element: Element) -> list[tuple[str, Any]]:
+    return [(_name(key), value) for key, value in element.items() if not key.startswith(_SCHEMA_INSTANCE)]
+
+
+def _text(text: str | None) -> str:
+    """Without the lines and the indent that a formatter puts around it."""
+    if text and text[0] == "\n" and text.rstrip(" \t")[-1] == "\n":
+        return text.strip()
+    return text or ""
+
+
+@lru_cache(maxsize=10_000)
+def _name(tag: str) -> str:
+    return from_xml_name(tag.rpartition("}")[2])
