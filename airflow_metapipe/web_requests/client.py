@@ -145,7 +145,7 @@ class Client:
                 file.write(chunk)
                 if file.tell() > max(MAX_RESPONSE_BYTES, _MAX_EXPANSION * response.num_bytes_downloaded):
                     raise JobError(
-                        f"{self.endpoint.label} sent a file that unpacks to over {_MAX_EXPANSION} times its size."
+                        f"{self.endpoint.label} sent what unpacks to over {_MAX_EXPANSION} times its size."
                     )
 
     def _explain(self, failure: httpx.RequestError) -> str:

@@ -66,14 +66,14 @@ def find_layout(path: Path, name: str, source: FileSource) -> CsvLayout:
         if not rows:
             raise JobError(f"{name} has nothing but separators. Supply the file with at least its header.")
         readings.append((mark, choose_header(rows, source.header_row), rows))
-    delimiter, header, rows = max(readings, key=lambda reading: _plausibility(*reading, source.decimal))
+    delimiter, header, rows = max(readings, key=lambda reading: _plausibility(source.decimal, *reading))
     is_spaced = len(header.cells) > 1 and all(cell.startswith(" ") for cell in header.cells[1:])
     if is_spaced:
         header = header._replace(cells=next(rows_of(head[header.first_line - 1 :], delimiter)).cells)
     return CsvLayout(delimiter, names_in(header, rows, name), header.last_line, is_spaced)
 
 
-def _plausibility(mark: str, header: Row, rows: list[Row], decimal: str | None) -> tuple[float, ...]:
+def _plausibility(decimal: str | None, mark: str, header: Row, rows: list[Row]) -> tuple[float, ...]:
     """Highest for a separator that splits the earliest header and the rows below it alike."""
     if len(header.cells) == 1:
         # One column. A comma in it is more likely a mistake than text, unless it is the decimal mark.

@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from airflow_metapipe.cancellation import Cancellation
-from airflow_metapipe.connectors.files.csv_layout import MAX_ROW_BYTES, CsvLayout, lines_of, rows_of
+from airflow_metapipe.connectors.files.csv_layout import CsvLayout, lines_of, rows_of
 from airflow_metapipe.connectors.files.decoding import require_text
 from airflow_metapipe.diagnostics import JobError
 
@@ -39,7 +39,7 @@ def tidy(path: Path, name: str, layout: CsvLayout, copy: Path, cancellation: Can
                 pending.clear()
         except csv.Error:
             raise JobError(
-                f"{name}:{line}: a quoted cell doesn't end where it should, or within {MAX_ROW_BYTES >> 20} MB. "
+                f"{name}:{line}: a quoted cell doesn't end where it should. "
                 'Close the quote, and write a quote within a cell twice: "".'
             ) from None
 

@@ -23,6 +23,10 @@ def open_folder(asset: FilesIntegration, asset_folder: str, job: JobContext) -> 
 
         with open_web_folder(path, asset.conn_id, job) as folder:
             yield folder
+    elif path and scheme == "s3":
+        from airflow_metapipe.connectors.files.s3_folder import S3Folder
+
+        yield S3Folder(path, asset.conn_id, job)
     elif scheme:
         raise JobError(f'"path" starts with {scheme}://. Use a local folder, s3://, https:// or http://.')
     else:

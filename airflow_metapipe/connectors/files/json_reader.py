@@ -36,7 +36,7 @@ def read(files: list[SourceFile], request: Request) -> Load:
             spool.add(_lines(path, file.name, source.records), file.name, ":")
         else:
             table = request.job.node.partition(".")[2]
-            spool.add(_records(top, file.name, source.records, table), file.name, ", record ")
+            spool.add(_records(top, path, file.name, source.records, table), file.name, ", record ")
     return load_of(spool, files, request)
 
 
@@ -48,6 +48,7 @@ def _lines(path: Path, name: str, records: str | None) -> Iterator[tuple[int, An
             try:
                 value = JSON_DECODER.decode(line)
             except _FAULTS as failure:
+                _require_utf8(path, name)
                 raise _broken(failure, line, name, number) from None
             if records and (value := value_at(value, records)) is ABSENT:
                 raise JobError(
@@ -71,23 +72,22 @@ def _top_level(path: Path, name: str) -> Any:
     except _FAULTS as failure:
         if "trailing characters" in str(failure) and re.match(rb"\s*\{.*\}\s*\n\s*\{", text):
             return ABSENT
+        _require_utf8(path, name)
         raise _broken(failure, text, name, 1) from None
 
 
-def _records(top: Any, name: str, records: str | None, table: str) -> Iterator[tuple[int, Any]]:
+def _records(top: Any, path: Path, name: str, records: str | None, table: str) -> Iterator[tuple[int, Any]]:
     number = 1
     try:
         outline = _opened(top, max(_SEARCHED_DEPTH, (records or "").count(".") + 1))
-        path = _find_records(outline, name, table) if records is None else records
-        found = value_at(outline, path)
+        at = _find_records(outline, name, table) if records is None else records
+        found = value_at(outline, at)
         if not isinstance(found, dict | list):
-            raise JobError(f'{name} has no records at "{path}". {_offer(outline)}')
-        for number, raw in enumerate(found if isinstance(found, list) else [_whole(top, path)], 1):
+            raise JobError(f'{name} has no records at "{at}". {_offer(outline)}')
+        for number, raw in enumerate(found if isinstance(found, list) else [_whole(top, at)], 1):
             yield number, JSON_DECODER.decode(raw)
-    except UnicodeDecodeError:
-        fix = 'Save it as UTF-8, or set "encoding" in "source", such as "windows-1252".'
-        raise JobError(f"{name}, record {number}: the text is not UTF-8. {fix}") from None
     except _FAULTS as failure:
+        _require_utf8(path, name)
         raise JobError(f"{name}, record {number} can't be read: {failure}.") from None
 
 
@@ -131,11 +131,16 @@ def _offer(outline: Any) -> str:
     return f'In "source", set "records" to {choices}"" for the whole file.'
 
 
+def _require_utf8(path: Path, name: str) -> None:
+    with path.open(encoding="utf-8", errors="surrogateescape") as lines:
+        for number, line in enumerate(lines, 1):
+            require_text(line, name, number)
+
+
 def _broken(failure: Exception, text: bytes | memoryview, name: str, line: int) -> JobError:
     cause = str(failure).removeprefix("JSON is malformed: ")
     offset = re.search(r" \(byte (\d+)\)", cause)
     before = bytes(text[: int(offset[1]) + 1] if offset else text)
-    require_text(before.decode(errors="surrogateescape") if not offset or b"\0" in before else "", name, line)
     line += before.rstrip().count(b"\n")
     cause = cause.replace(offset[0], "") if offset else cause
     return JobError(f'{name}:{line}: this is not valid JSON: {cause}. Mend it, or set "format" in "source".')

@@ -68,7 +68,7 @@ def _rows(alike: dict[tuple[Column, ...], dict[str, str]], origin: str, request:
     scans = []
     for columns, paths in alike.items():
         own = {key: build.column(f"c{at}") for at, key in enumerate(column_keys(name for name, _ in columns))}
-        selected = [
+        selected: list[exp.Expr] = [
             build.cast(own.get(key, exp.Null()), "text") if type_ == UNTYPED else own.get(key, exp.Null())
             for key, (_, type_) in merged.items()
         ]

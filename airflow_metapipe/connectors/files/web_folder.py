@@ -74,9 +74,7 @@ class WebFolder:
         mime_type = reply.headers.get("content-type", "").partition(";")[0].strip().lower()
         extension = extension_of(file.name.partition("?")[0])
         if mime_type == "text/html" and extension not in ("html", "htm") and _is_page(path):
-            raise JobError(
-                f'{file.name}: the server sent a web page, perhaps to log in. Check "path" and the connection.'
-            )
+            raise JobError(f'{file.name}: the server sent a web page. Check "path" and the login.')
         if extension not in (*FORMATS, *ARCHIVES):
             subtype = mime_type.replace("+", "/").replace(".", "/").rpartition("/")[2].removeprefix("x-")
             extension = _EXTENSIONS.get(subtype, "")

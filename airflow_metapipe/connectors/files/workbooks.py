@@ -60,15 +60,16 @@ def choose_sheet(
 ) -> "CalamineSheet":
     """By default the one named like the table, else the only one that holds a table."""
     names, visible = workbook.sheet_names, visible_sheets(workbook)
+    load = partial(workbook.get_sheet_by_name, load_merged_cells=False)
     if isinstance(wanted, int) and wanted <= len(visible):
-        return workbook.get_sheet_by_name(visible[wanted - 1])
+        return load(visible[wanted - 1])
     if wanted is not None:
         if same := [each for each in names if each.strip().lower() == str(wanted).strip().lower()]:
-            return workbook.get_sheet_by_name(same[0])
+            return load(same[0])
         hint = did_you_mean(str(wanted), names, f"It has {', '.join(names)}.")
         raise JobError(f'{name} has no sheet "{wanted}". {hint}')
     candidates = [each for each in visible if to_column_name(each) == table] or visible
-    filled = [sheet for sheet in map(workbook.get_sheet_by_name, candidates) if sheet.height]
+    filled = [sheet for sheet in map(load, candidates) if sheet.height]
     tables = [sheet for sheet in filled if sheet.width > 1] or filled
     if not tables:
         raise JobError(f"{name} has no header and no rows. Supply the file with at least its header.")

@@ -54,6 +54,9 @@ def load_typed(loader: Staging, rows: SourceRows, table: TableSettings) -> None:
     chosen = choose_columns([column.name for column in rows.columns], table, rows.origin)
     columns = [_TypedColumn(settings, position, rows, loader.engine) for settings, position in chosen]
     for column in columns:
+        if table.holds_documents and column.position is not None:
+            # A document keeps its keys as they came.
+            column.name = rows.columns[column.position].name
         if column.source_type in (UNTYPED, STRINGS) and column.settings.name in loader.text_columns:
             column.wanted_type = column.wanted_type or "VARCHAR"
     extras = [
@@ -96,6 +99,7 @@ class _TypedColumn:
         self, settings: ColumnSettings, position: int | None, rows: SourceRows, engine: Engine
     ) -> None:
         self.settings, self.position, self.rows, self.engine = settings, position, rows, engine
+        self.name = settings.name
         self.source_type = "VARCHAR" if position is None else rows.columns[position].type
         self.wanted_type = warehouse_type(settings.type) if settings.type else None
         self.raw: exp.Expr = exp.Null() if position is None else build.column(f"c{position}")
@@ -122,7 +126,7 @@ class _TypedColumn:
             blank = self.text if self.reading.type == "VARCHAR" else exp.Null()
             otherwise = exp.case().when(self._is_filled(), call("error", literal(_MISFIT))).else_(blank)
             value = first_of(self.reading.convert(self.text), otherwise)
-        return build.named(value.copy(), self.settings.name)
+        return build.named(value.copy(), self.name)
 
     def misfits(self) -> exp.Expr:
         assert self.reading.convert

@@ -78,6 +78,9 @@ class RecordSpool:
         self, numbered: Iterable[tuple[int, Any]], part: str, unit: str, keys: Sequence[str] = ()
     ) -> None:
         """Adds a part, such as a file. Messages name a record as its part, `unit` and number."""
+        if self._job.take_records and self._strings == STRINGS:
+            self._job.take_records(numbered, part, unit)
+            return
         self._parts.append((part, unit))
         fields: dict[Any, _Field] = {}
         seen: Counter[str] = Counter()
