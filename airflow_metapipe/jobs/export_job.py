@@ -7,10 +7,11 @@ from sqlglot import exp
 
 from airflow_metapipe.connectors.protocol import WriteRequest, function_named
 from airflow_metapipe.diagnostics import JobError, counted, did_you_mean
+from airflow_metapipe.jobs.column_types import widened
 from airflow_metapipe.jobs.published import require_inputs
 from airflow_metapipe.jobs.sent_rows import SentRows
 from airflow_metapipe.jobs.work import Work
-from airflow_metapipe.project.definitions import Trigger
+from airflow_metapipe.project.definitions import Selection, Trigger
 from airflow_metapipe.sql import build
 from airflow_metapipe.sql.bind import bind
 from airflow_metapipe.warehouse.engine import Engine
@@ -61,7 +62,7 @@ def send(work: Work, trigger: Trigger) -> None:
 def _source(work: Work, trigger: Trigger, session: Session) -> tuple[exp.Select, dict[str, str]]:
     """The rows that `where` lets through, and the column behind each name that is sent."""
     settings = trigger.settings
-    source = build.select_all(build.table(settings.table))
+    source = _together(session, [_selected(work, session, each) for each in trigger.selections])
     present = [column.name for column in session.describe(source)]
     names = {column.name: column.source_name for column in settings.columns} or {
         name: name for name in present
@@ -77,3 +78,29 @@ def _source(work: Work, trigger: Trigger, session: Session) -> tuple[exp.Select,
             )
         )
     return source, names
+
+
+def _selected(work: Work, session: Session, selection: Selection) -> exp.Select:
+    conditions = (bind(sql, session.dialect, work.context.values) for sql in selection.conditions)
+    return build.select_all(build.table(selection.table)).where(*(exp.Paren(this=c) for c in conditions))
+
+
+def _together(session: Session, parts: list[exp.Select]) -> exp.Select:
+    """By column name, with NULL where a part lacks one."""
+    if len(parts) == 1:
+        return parts[0]
+    described = [dict(session.describe(part)) for part in parts]
+    types: dict[str, str] = {}
+    for name, type_ in (column for columns in described for column in columns.items()):
+        types[name] = widened(types.get(name, type_), type_) or "VARCHAR"
+    aligned = [
+        part.select(
+            *(
+                build.named(build.cast(build.column(name) if name in own else exp.Null(), type_), name)
+                for name, type_ in types.items()
+            ),
+            append=False,
+        )
+        for part, own in zip(parts, described, strict=True)
+    ]
+    return build.select_all(build.subquery(exp.union(*aligned, distinct=False), "rows"))

@@ -24,8 +24,12 @@ from airflow_metapipe.warehouse.protocol import Session
 
 class SentRows:
     def __init__(self, work: Work, trigger: Trigger) -> None:
+        # Another destination has none of the rows yet.
+        asset = work.workspace.connected(trigger.connector.asset)
+        places = {"type", "conn_id", "path", "url"}
+        destination = asset.model_dump(mode="json", include=places), trigger.settings.target
         self._cursor, self._is_full = trigger.settings.cursor, work.job.mode == "full"
-        name = digest(trigger.id, trigger.settings.table, self._cursor)
+        name = digest(trigger.id, trigger.settings.table, self._cursor, destination)
         self._sent, self._sending, self._snapshot = (
             f"{state.SCHEMA}.{kind}_{name}" for kind in ("sent", "sending", "snapshot")
         )

@@ -7,6 +7,7 @@ from airflow_metapipe.project.definitions import Definition, IntegrationTable, S
 from airflow_metapipe.repo.json_file import JsonFile
 from airflow_metapipe.spec.tables import DELETED_AT, FILE, VALID_FROM, VALID_TO
 from airflow_metapipe.spec.tests import Relationship, SqlTest
+from airflow_metapipe.sql import build
 from airflow_metapipe.sql.columns.outline import outline_of, outline_of_condition
 from airflow_metapipe.sql.parse import parse_query
 
@@ -21,23 +22,29 @@ def column_facts(definition: Definition, settings: JsonFile) -> bytes:
 
 
 def _of_trigger(trigger: Trigger, file: JsonFile) -> ColumnFacts:
-    settings = trigger.settings
-    quoted = ".".join(f'"{part}"' for part in settings.table.split("."))
-    everything = parse_query(f"select * from {quoted}", "duckdb", file.path)
+    settings, tables = trigger.settings, [selection.table for selection in trigger.selections]
+    each = (f"select * from {build.table(table).sql('duckdb')}" for table in tables)
+    everything = parse_query(" union all by name ".join(each), "duckdb", file.path)
     declared = [
         Declared(c.name, c.source_name, line=file.line(("columns", at)))
         for at, c in enumerate(settings.columns)
     ]
-    named = [(settings.table, column.source, file.path, column.line) for column in declared]
-    named += [(settings.table, settings.cursor, file.path, file.line(("cursor",)))] if settings.cursor else []
-    return ColumnFacts(
+    facts = ColumnFacts(
         query=(file.path, outline_of(everything)),
-        sends=settings.table,
+        sends=tables[0],
         declared=declared,
         only_listed=bool(declared),
-        others=[(file.path, outline_of_condition(trigger.where, settings.table))] if trigger.where else [],
-        named=named,
     )
+    conditions = [(sql, selection.table) for selection in trigger.selections for sql in selection.conditions]
+    # Of several tables, any one may bring a column.
+    if len(set(tables)) == 1:
+        facts.named = [(tables[0], column.source, file.path, column.line) for column in declared]
+        facts.named += (
+            [(tables[0], settings.cursor, file.path, file.line(("cursor",)))] if settings.cursor else []
+        )
+        conditions += [(trigger.where, tables[0])] if trigger.where else []
+    facts.others = [(sql.path, outline_of_condition(sql, table)) for sql, table in conditions]
+    return facts
 
 
 def _of_table(table: Table, file: JsonFile) -> ColumnFacts:
@@ -54,6 +61,7 @@ def _of_table(table: Table, file: JsonFile) -> ColumnFacts:
     facts.added += [DELETED_AT] if settings.deletes == "mark" else []
     for field, names in (("key", settings.key), ("cursor", [settings.cursor] if settings.cursor else [])):
         facts.named += [(table.id, name, file.path, file.line((field,))) for name in names]
+    facts.named += table.named_columns
     facts.expectations = table.checks.expectations
     for check in table.checks.tests:
         test = check.settings

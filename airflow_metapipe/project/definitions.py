@@ -39,6 +39,16 @@ class Table:
         return None
 
     @property
+    def conditions(self) -> list[Sql]:
+        """For such a table: the pieces of SQL in its settings."""
+        return []
+
+    @property
+    def named_columns(self) -> list[tuple[str, str, str, int]]:
+        """For such a table: other tables' columns that it needs, each with table, file and line."""
+        return []
+
+    @property
     def runs_python(self) -> bool:
         return False
 
@@ -66,12 +76,26 @@ class SqlModel(Table):
 
 
 @dataclass(frozen=True)
+class Selection:
+    """A table's rows that meet the conditions of the collections that lead to it."""
+
+    table: str
+    conditions: list[Sql]
+
+
+@dataclass(frozen=True)
 class Trigger:
     id: str
     path: str
     settings: TriggerSettings
     connector: Connector
+    selections: list[Selection]
     where: Sql | None
+
+    @property
+    def conditions(self) -> list[Sql]:
+        own = [self.where] if self.where else []
+        return [*(sql for selection in self.selections for sql in selection.conditions), *own]
 
 
 Definition = Table | Trigger

@@ -10,7 +10,8 @@ def data_fingerprint(node: Definition) -> str:
     """The same while the node's settings and SQL mean the same, whatever their comments and layout."""
     if isinstance(node, Trigger):
         own = node.settings.model_dump(mode="json", exclude_defaults=True, exclude={"where", "target"})
-        return digest(own, node.where and _plain(node.where), _connection(node.connector))
+        tables = [selection.table for selection in node.selections]
+        return digest(own, tables, list(map(_plain, node.conditions)), _connection(node.connector))
     settings = node.settings
     own = settings.model_dump(mode="json", exclude_defaults=True, exclude={"lookback", "source", "columns"})
     dumped = (
@@ -27,9 +28,9 @@ def values_used(node: Definition) -> set[str]:
     """The names of the values in its SQL, paths and URLs."""
     if isinstance(node, SqlModel):
         return set(node.query.values)
+    in_sql = {name for sql in node.conditions for name in sql.values}
     if not isinstance(node, IntegrationTable | Trigger):
-        return set()
-    in_sql = node.where.values if isinstance(node, Trigger) and node.where else []
+        return in_sql
     return {*in_sql, *(name for name, _ in PLACEHOLDER.findall(str(_connection(node.connector))))}
 
 

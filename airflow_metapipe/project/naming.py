@@ -33,7 +33,9 @@ def clashes(folders: Iterable[Folder]) -> dict[str, Diagnostic]:
     paths = defaultdict(list)
     for folder in folders:
         paths[folder.id].append(folder.path)
-    hint = "Rename one. Names are compared in lower case, and across integrations, models and exports."
+    hint = (
+        "Rename one. Names are compared in lower case, across integrations, models, exports and collections."
+    )
     return {
         name: error("duplicate-name", same[-1], 1, f'{" and ".join(same)} share the name "{name}"', hint)
         for name, same in paths.items()

@@ -1,11 +1,12 @@
 """What the settings of all exports and their triggers share."""
 
+import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from airflow_metapipe.spec.base import ColumnName, Invalid, OneOrMany, Spec, TableId
-from airflow_metapipe.spec.names import to_column_name
+from airflow_metapipe.spec.base import ColumnName, Invalid, OneOrMany, Spec
+from airflow_metapipe.spec.names import to_column_name, to_id
 
 
 class ExportColumn(Spec):
@@ -21,16 +22,35 @@ def _named(column: object) -> object:
     return {"name": column} if isinstance(column, str) else column
 
 
+def _origin(name: str) -> str:
+    if not re.fullmatch(r"[\w-]+(\.[\w-]+)?", to_id(name)):
+        hint = 'Write a table as asset.table, such as "shop.orders", or the name of a collection.'
+        raise Invalid(f'"{name}" is not a table id', hint)
+    return to_id(name)
+
+
+#: A table's id, or a collection's name.
+Origin = Annotated[str, AfterValidator(_origin)]
+ExportColumns = list[
+    Annotated[ExportColumn, BeforeValidator(_named, json_schema_input_type=str | ExportColumn)]
+]
+
+
 class TriggerSettings(Spec):
-    table: TableId = Field(alias="from", description="The table to send.")
-    columns: list[
-        Annotated[ExportColumn, BeforeValidator(_named, json_schema_input_type=str | ExportColumn)]
-    ] = Field([], description="The columns to send; by default all.")
+    origins: OneOrMany[Origin] = Field(
+        alias="from", min_length=1, description="The table or collection to send, or a list of them."
+    )
+    columns: ExportColumns = Field([], description="The columns to send; by default all.")
     where: str | None = Field(None, description="A SQL condition: only these rows are sent.")
     target: dict[str, Any] = Field({}, description="Where to send. Its fields depend on the asset's type.")
     strategy: Literal["replace", "append", "merge"] = Field("replace", description="How the target changes.")
     key: OneOrMany[str] = Field([], description="The columns that identify a row, for `merge`.")
     cursor: ColumnName | None = Field(None, description="The table's column that tells which rows are new.")
+
+    @property
+    def table(self) -> str:
+        """What is sent, for people."""
+        return ", ".join(self.origins)
 
     @model_validator(mode="after")
     def _fields_agree(self) -> Self:

@@ -1,3 +1,4 @@
+from airflow_metapipe.project.collections import select
 from airflow_metapipe.project.definitions import Trigger
 from airflow_metapipe.project.node_files import NodeFiles
 from airflow_metapipe.project.readers.connector import read_connector
@@ -11,7 +12,8 @@ def read(files: NodeFiles) -> Trigger | None:
     with files.gathering():
         file = files.json(SETTINGS)
         settings = validate(file, TriggerSettings)
-        files.note(settings.table, file.path, file.line(("from",)), is_test=False)
+        selections = [select(files, origin, file, ("from", at)) for at, origin in enumerate(settings.origins)]
         where = files.condition(settings.where, file, ("where",), is_test=False)
-        return Trigger(files.id, files.folder.path, settings, connector, where) if connector else None
+        if connector:
+            return Trigger(files.id, files.folder.path, settings, connector, selections, where)
     return None

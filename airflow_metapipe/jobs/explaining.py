@@ -1,0 +1,28 @@
+"""Explains a block of a consolidated table, for the command line and the web app."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from airflow_metapipe.diagnostics import UsageError
+from airflow_metapipe.jobs.workspace import Workspace
+from airflow_metapipe.project.consolidation import Consolidation
+from airflow_metapipe.project.lookup import load_definition
+from airflow_metapipe.records.blocks import Setting
+from airflow_metapipe.records.explanation import explain
+from airflow_metapipe.spec.names import to_id
+from airflow_metapipe.warehouse.protocol import Report
+
+
+def explain_block(
+    workspace: Workspace, table: str, identity: Sequence[str], report: Report
+) -> dict[str, Any]:
+    definition = load_definition(workspace.tree, workspace.root, to_id(table))[1]
+    if not isinstance(definition, Consolidation):
+        raise UsageError(f'{table} has no raw blocks: its asset is not a model of the type "consolidation".')
+    zone = ZoneInfo(workspace.settings.timezone)
+    with workspace.warehouse.reading(report) as session:
+        return explain(
+            Setting(definition, session, zone, workspace.settings.vars, datetime.now(UTC)), identity
+        )

@@ -1,0 +1,31 @@
+"""Follows a collection to its table."""
+
+from airflow_metapipe.diagnostics import BrokenDefinition
+from airflow_metapipe.project.definitions import Selection
+from airflow_metapipe.project.node_files import NodeFiles
+from airflow_metapipe.project.shared_folders import settings_of
+from airflow_metapipe.repo.json_file import JsonFile, Pointer
+from airflow_metapipe.repo.layout import COLLECTIONS
+from airflow_metapipe.repo.validation import validate
+from airflow_metapipe.spec.collections import CollectionSettings
+
+
+def select(files: NodeFiles, origin: str, file: JsonFile, at: Pointer) -> Selection:
+    """`origin` is a table or a collection, and stands in the file at `at`."""
+    trail: list[str] = []
+    conditions = []
+    while "." not in origin:
+        if origin in trail:
+            way = " reads ".join([*trail[trail.index(origin) :], origin])
+            message, hint = (
+                f"the collection {origin} depends on itself: {way}",
+                "Let one of them name a table.",
+            )
+            raise BrokenDefinition(file.error("cycle", at, message, hint))
+        trail.append(origin)
+        file, at = settings_of(files.shared(COLLECTIONS), COLLECTIONS, origin, file, at), ("from",)
+        collection = validate(file, CollectionSettings)
+        conditions.append(files.condition(collection.where, file, ("where",), is_test=False))
+        origin = collection.origin
+    files.note(origin, file.path, file.line(at), is_test=False)
+    return Selection(origin, [sql for sql in conditions if sql])

@@ -1,0 +1,39 @@
+"""The definition of a consolidated table."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from airflow_metapipe.project.definitions import Table
+from airflow_metapipe.project.point_rules import RuleParts
+from airflow_metapipe.project.schemas import Point
+from airflow_metapipe.spec.consolidation import ConsolidationSettings
+from airflow_metapipe.sql.parse import Sql
+
+
+@dataclass(frozen=True)
+class Consolidation(Table):
+    settings: ConsolidationSettings
+    identity: list[str]
+    points: dict[str, Point]
+    parts: RuleParts
+    intake: ClassVar[str | None] = "airflow_metapipe.jobs.consolidation_intake:consolidate"
+
+    @property
+    def meaning(self) -> object:
+        described = {"description", "sensitive"}
+        return self.identity, {
+            name: point.settings.model_dump(mode="json", exclude_defaults=True, exclude=described)
+            for name, point in self.points.items()
+        }
+
+    @property
+    def conditions(self) -> list[Sql]:
+        return list(self.parts.sql.values())
+
+    @property
+    def named_columns(self) -> list[tuple[str, str, str, int]]:
+        return self.parts.columns
+
+    @property
+    def is_timed(self) -> bool:
+        return any(feed.observed_at for feed in self.settings.feeds)

@@ -1,0 +1,1 @@
+"""Golden records: the SQL that checks and merges the blocks of several feeds."""
