@@ -7,8 +7,11 @@ blocks and its violations. Unlike metapipe, the peers may assume that no feed re
 """
 
 import json
+import os
 import shutil
+import statistics
 import sys
+from collections import defaultdict
 from functools import partial
 
 import duckdb
@@ -64,10 +67,11 @@ def by_hand(path: str, merge: str) -> None:
     )
 
     def mean(name: str, total: str, count: str) -> str:
+        cents = f"round(round({total}::double * 100) / {count})::bigint"
         return {
             "f": f"{total} / {count}",
             "i": f"round({total}::double / {count})::bigint",
-            "d": f"(round(round({total}::double * 100) / {count})::bigint::decimal(18,0) * 0.01)::decimal(18,2)",
+            "d": f"({cents}::decimal(18,0) * 0.01)::decimal(18,2)",
         }[name[0]]
 
     def given(name: str) -> str:
@@ -100,7 +104,8 @@ def by_hand(path: str, merge: str) -> None:
             create temp table merged as select id, {selected}, {votes} as votes from {source};
             create table market.quotes as select id, {columns} from merged where votes >= 2;
             create table market.quotes__violations as {listed} union all
-            select id::text, null, 'd0', 'consolidated', 'minimum_feeds', d0::text from merged where votes < 2;
+            select id::text, null, 'd0', 'consolidated', 'minimum_feeds', d0::text
+            from merged where votes < 2;
             commit""")
 
 
@@ -124,12 +129,13 @@ def with_pandas(path: str) -> None:
         is_sound = groups["d0"].count() >= 2
         few = merged.loc[~is_sound, "d0"]
         found = [
-            pd.DataFrame({"id": bad["id"], "feed": bad["_feed"], "point": name, "stage": "raw", "rule": "range"})
-            .assign(value=bad[name].astype(int).astype(str))
+            bad[["id", "_feed"]].assign(
+                point=name, stage="raw", rule="range", value=bad[name].map("{:.0f}".format)
+            )
             for name in CHECKED
             for bad in [raw[raw[name] < 1]]
-        ]  # fmt: skip
-        fixed = {"feed": None, "point": "d0", "stage": "consolidated", "rule": "minimum_feeds"}
+        ]
+        fixed = {"_feed": None, "point": "d0", "stage": "consolidated", "rule": "minimum_feeds"}
         shown = (few / 100).map("{:.2f}".format, na_action="ignore").to_numpy()
         found.append(pd.DataFrame({"id": few.index, **fixed, "value": shown}))
         typed = f"{as_decimals}, {as_integers}"
@@ -161,16 +167,18 @@ def main(rows: int = 1_000_000, rounds: int = 3) -> bool:
     call(
         METAPIPE, "run", "feed", "--repo", folder, "--warehouse", folder / "feeds.duckdb", AIRFLOW_HOME=folder
     )
-    results = {}
+    results, processor = {}, defaultdict(list)
 
     def contend(name: str, *command: object) -> float:
         path = shutil.copy(folder / "feeds.duckdb", folder / "work.duckdb")
+        before = sum(os.times()[2:4])
         seconds = timed(*command, path, AIRFLOW_HOME=folder)
+        processor[name].append(sum(os.times()[2:4]) - before)
         with duckdb.connect(path) as warehouse:
             results[name] = [
                 warehouse.sql(
                     f"select count(*), sum(hash(*columns(*))) from market.quotes{suffix}"
-                ).fetchone()
+                ).fetchall()
                 for suffix in ("", "__raw", "__violations")
             ]
         return seconds
@@ -186,6 +194,7 @@ def main(rows: int = 1_000_000, rounds: int = 3) -> bool:
     if any(result != results["metapipe"] for result in results.values()):
         sys.exit(f"The results differ: {results}")
     show(f"Three feeds of {rows:,} rows and {len(POINTS) + 1} points, on DuckDB", seconds)
+    show("Processor time", {name: statistics.median(each) for name, each in processor.items()})
     best = min(value for name, value in seconds.items() if name.startswith("SQL"))
     return meets("speed beside SQL by hand", best / seconds["metapipe"], round(1 / 1.5, 3)) & meets(
         "speed beside pandas", seconds["pandas"] / seconds["metapipe"], 2
