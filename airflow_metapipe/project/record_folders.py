@@ -4,17 +4,17 @@ A distribution's show in the triggers and the orchestration that it becomes.
 """
 
 from collections.abc import Mapping
-from contextlib import suppress
 
-from airflow_metapipe.diagnostics import BrokenDefinition, Diagnostic
+from airflow_metapipe.diagnostics import Diagnostic
 from airflow_metapipe.project.asset_reader import Asset
 from airflow_metapipe.project.collections import select
+from airflow_metapipe.project.document_folders import is_for_documents
 from airflow_metapipe.project.linking import unknown_table
 from airflow_metapipe.project.naming import clashes, well_named
 from airflow_metapipe.project.node_files import NodeFiles
 from airflow_metapipe.project.nodes import Node
 from airflow_metapipe.project.point_rules import read_rules
-from airflow_metapipe.project.schemas import is_for_documents, read_schema
+from airflow_metapipe.project.schemas import read_schema
 from airflow_metapipe.repo.layout import COLLECTIONS, SCHEMAS, SETTINGS, Layout
 from airflow_metapipe.repo.tree import Tree
 from airflow_metapipe.spec.repository import Metadata, RepositorySettings
@@ -43,9 +43,8 @@ def check(
 
 
 def _read_schema(files: NodeFiles) -> None:
-    with suppress(BrokenDefinition):
-        if is_for_documents(files.json(SETTINGS)):
-            return
+    if is_for_documents(files.tree, files.folder):
+        return
     files.metadata()
     schema = read_schema(files.tree, files.folder.id, files.json(SETTINGS), ())
     files.diagnostics += schema.gaps if schema.identity else []

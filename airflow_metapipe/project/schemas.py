@@ -51,10 +51,6 @@ class Schema:
     gaps: list[Diagnostic] = field(default_factory=list)
 
 
-def is_for_documents(file: JsonFile) -> bool:
-    return isinstance(file.value, dict) and file.value.get("type") == "document"
-
-
 def read_schema(tree: Tree, name: str, named_in: JsonFile, at: Pointer) -> Schema:
     lineage: dict[str, tuple[SchemaSettings, JsonFile]] = {}
     _gather(tree, name, (named_in, at), [], lineage)
@@ -88,7 +84,7 @@ def _gather(
     if name in found:
         return
     file = settings_of(tree, SCHEMAS, name, *place)
-    if is_for_documents(file):
+    if isinstance(file.value, dict) and file.value.get("type") == "document":
         message, hint = f'"{name}" is a schema of documents', 'Name a schema that has "points".'
         raise BrokenDefinition(place[0].error("invalid-value", place[1], message, hint))
     settings = validate(file, SchemaSettings)
