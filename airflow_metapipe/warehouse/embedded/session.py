@@ -16,6 +16,8 @@ from airflow_metapipe.warehouse.protocol import Column, Loader, Relation
 
 # Two transactions that create the same schema conflict.
 _CREATING_SCHEMA = threading.Lock()
+_LOOKUP = """SELECT 1 FROM duckdb_{0}s() WHERE database_name = current_database()
+    AND lower(schema_name) = ? AND lower({0}_name) = ?"""
 
 
 class EmbeddedSession(Engine):
@@ -37,21 +39,12 @@ class EmbeddedSession(Engine):
             self.create_table(table, query)
 
     def relation(self, table: str) -> Relation | None:
-        schema, _, name = table.partition(".")
-        # duckdb_columns() and the information schema would go through every table there is.
-        with self.guarded():
-            found = self.connection.execute(
-                "SELECT is_view FROM ("
-                "SELECT false is_view, database_name, schema_name, table_name FROM duckdb_tables() UNION ALL "
-                "SELECT true, database_name, schema_name, view_name FROM duckdb_views() WHERE NOT internal) "
-                "WHERE database_name = current_database() "
-                "AND lower(schema_name) = ? AND lower(table_name) = ?",
-                [schema, name],
-            ).fetchone()
-        if found is None:
+        if (kind := self._kind_of(table)) is None:
             return None
         # A view may no longer bind, and nothing needs its columns.
-        return Relation(found[0], [] if found[0] else self.describe(build.select_all(build.table(table))))
+        return Relation(
+            kind == "VIEW", [] if kind == "VIEW" else self.describe(build.select_all(build.table(table)))
+        )
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -95,8 +88,15 @@ class EmbeddedSession(Engine):
         yield self, query
 
     def _drop(self, table: str) -> None:
-        if existing := self.relation(table):
-            self.execute(build.drop("VIEW" if existing.is_view else "TABLE", table))
+        if kind := self._kind_of(table):
+            self.execute(build.drop(kind, table))
+
+    def _kind_of(self, table: str) -> str | None:
+        with self.guarded():
+            for kind in ("table", "view"):
+                if self.connection.execute(_LOOKUP.format(kind), table.split(".", 1)).fetchall():
+                    return kind.upper()
+        return None
 
 
 class _Loader:
