@@ -23,3 +23,7 @@ if [ ! -x .tools/servers/bin/weed ] || [ ! -x .tools/servers/bin/actionlint ]; t
         echo "To run every test, install micromamba, or else SeaweedFS and actionlint." >&2
     fi
 fi
+
+if [ ! -d .tools/opensearch ] && command -v micromamba >/dev/null; then
+    micromamba create -y -q -p "$PWD/.tools/opensearch" -c conda-forge opensearch
+fi
