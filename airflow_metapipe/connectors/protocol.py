@@ -4,7 +4,7 @@ A source is `read(request: ReadRequest) -> Extract`, a sink is `write(request: W
 Both run while the job holds no warehouse, so they may be slow.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -78,6 +78,10 @@ class Staging(Loader, Protocol):
     def text_columns(self) -> frozenset[str]:
         """Columns that were published as text, and stay so whatever their values look like now."""
 
+    @property
+    def published(self) -> Sequence[Column]:
+        """The table's columns as they are published, if it is."""
+
 
 @dataclass(frozen=True)
 class Extract:
@@ -85,6 +89,8 @@ class Extract:
     load: Callable[[Staging], None] | None
     #: If `loaded_files` was given: the new and changed files, with their digests.
     files: dict[str, str] = field(default_factory=dict)
+    #: Files whose rows are loaded already, with the digest to keep for them from now on.
+    restamped: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """From staged rows to the candidate that is tested, and to the step that publishes it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sqlglot import exp
 
@@ -47,6 +47,10 @@ class Staged:
     ) -> None:
         self.work, self.table, self.session, self.published = work, table, session, published
         self.settings, self.staging, self.stored = table.settings, staging, [staging]
+        if table.settings.holds_documents:
+            # These name the documents' keys, and their intake has applied them.
+            self.settings = table.settings.model_copy(update={"cursor": None, "columns": []})
+            self.table = replace(table, settings=self.settings)
         self.columns = session.describe(self.rows)
         self.untyped: list[str] = []
 

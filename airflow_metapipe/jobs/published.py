@@ -70,7 +70,9 @@ def inspect(work: Work, table: Table, session: Session) -> Published:
         work.context.warn(
             "Its definition or an input has changed. Rows that were published before stay as they are."
         )
-    start = _cursor_start(table, relation.columns, session)
+    # The value that a table of documents remembers may be that of another cursor.
+    is_forgotten = reads_again and settings.holds_documents
+    start = None if is_forgotten else _cursor_start(table, relation.columns, session)
     return Published(relation.columns, own, fingerprint, True, start, start is None or is_full or reads_again)
 
 
@@ -82,9 +84,15 @@ def require_inputs(work: Work, session: Session, states: dict[str, NodeState]) -
 
 def _cursor_start(table: Table, columns: list[Column], session: Session) -> Any:
     cursor, lookback = table.settings.cursor, table.settings.lookback
-    if cursor is None or cursor not in dict(columns):
+    if cursor and table.settings.holds_documents:
+        from airflow_metapipe.documents import cursors
+
+        highest, type_ = cursors.highest(session, table.id)
+    elif cursor and (type_ := dict(columns).get(cursor, "")):
+        query = exp.select(exp.Max(this=build.column(cursor))).from_(build.table(table.id))
+        highest = session.fetch(query)[0][0]
+    else:
         return None
-    highest = session.fetch(exp.select(exp.Max(this=build.column(cursor))).from_(build.table(table.id)))[0][0]
     if highest is None or not lookback:
         return highest
     if isinstance(highest, datetime):
@@ -92,6 +100,6 @@ def _cursor_start(table: Table, columns: list[Column], session: Session) -> Any:
     if isinstance(highest, date):
         return highest - timedelta(days=math.ceil(lookback / timedelta(days=1)))
     raise JobError(
-        f'"lookback" needs a cursor that is a date or a time, and {cursor} is {dict(columns)[cursor]}. '
+        f'"lookback" needs a cursor that is a date or a time, and {cursor} is {type_}. '
         'Declare its "type", or remove "lookback".'
     )

@@ -1,6 +1,6 @@
 """Brings a table's new rows into staging: from its connector, or from its query."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from decimal import Decimal
@@ -14,7 +14,7 @@ from airflow_metapipe.jobs.work import Work
 from airflow_metapipe.project.definitions import IntegrationTable
 from airflow_metapipe.spec.tables import TableSettings
 from airflow_metapipe.sql import build
-from airflow_metapipe.warehouse.protocol import Loader, Session
+from airflow_metapipe.warehouse.protocol import Column, Loader, Session
 
 if TYPE_CHECKING:
     from airflow_metapipe.warehouse.engine import Engine
@@ -29,6 +29,7 @@ class Intake:
     files: dict[str, str] = field(default_factory=dict)
     #: Publishes whatever else belongs to the table, in the same transaction.
     on_publish: Callable[[Session], None] = lambda session: None
+    restamped: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class StagingTable:
     text_columns: frozenset[str] = frozenset()
     cursor: str | None = None
     cursor_start: Any = None
+    published: Sequence[Column] = ()
 
     @property
     def engine(self) -> "Engine":
@@ -61,7 +63,14 @@ def from_cursor(query: exp.Expr, cursor: str, start: object) -> exp.Select:
 
 
 def extract(work: Work, table: IntegrationTable, settings: TableSettings, before: Published | None) -> Intake:
-    """Reads the source, while the job holds no warehouse."""
+    result = read_source(work, table, settings, before, work.workspace.warehouse.dialect)
+    return as_intake(work, result, settings, before)
+
+
+def read_source(
+    work: Work, table: IntegrationTable, settings: TableSettings, before: Published | None, dialect: str
+) -> Extract:
+    """While the job holds no warehouse. `dialect` is that of the staging table."""
     connector, start = table.connector, before.read_from if before else None
     loaded = (before.state.files if before and before.is_kept else {}) if table.loads_each_file_once else None
     request = ReadRequest(
@@ -72,9 +81,14 @@ def extract(work: Work, table: IntegrationTable, settings: TableSettings, before
         settings,
         start,
         loaded,
-        work.workspace.warehouse.dialect,
+        dialect,
     )
     result: Extract = function_named(connector.function)(request)
+    return result
+
+
+def as_intake(work: Work, result: Extract, settings: TableSettings, before: Published | None) -> Intake:
+    start = before.read_from if before else None
 
     def stage(session: Session, name: str, published: Published) -> None:
         assert result.load
@@ -82,10 +96,16 @@ def extract(work: Work, table: IntegrationTable, settings: TableSettings, before
         keeps_types = published.is_kept or work.job.mode != "full"
         kept = frozenset(texts - set(published.state.untyped) if keeps_types else ())
         result.load(
-            StagingTable(session.loader(name, durable=not published.columns), kept, settings.cursor, start)
+            StagingTable(
+                session.loader(name, durable=not published.columns),
+                kept,
+                settings.cursor,
+                start,
+                published.columns,
+            )
         )
 
-    return Intake(stage if result.load else None, result.files)
+    return Intake(stage if result.load else None, result.files, restamped=result.restamped)
 
 
 def _compares(value: object, type_: str) -> bool:

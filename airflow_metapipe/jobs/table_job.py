@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from airflow_metapipe.connectors.protocol import function_named
 from airflow_metapipe.diagnostics import JobError, counted
+from airflow_metapipe.jobs.ingest import Ingest
 from airflow_metapipe.jobs.judging import judge
 from airflow_metapipe.jobs.model_query import located, query_intake, view_query
 from airflow_metapipe.jobs.publication import Publication, Staged, count_rows
@@ -23,6 +24,8 @@ from airflow_metapipe.warehouse.records import NodeState
 
 
 def build_table(work: Work, table: Table) -> None:
+    if isinstance(work.run, Ingest):
+        table = work.run.only_adding(table)
     with _masking(table):
         before = None
         rows, keys = Intake(None), None
@@ -106,7 +109,12 @@ def _publish(
     job = work.job
     work.context.cancellation.seal()
     job.columns = [(name, type_) for name, type_ in publication.columns]
-    judge(work, table, session, publication)
+    if table.settings.holds_documents:
+        from airflow_metapipe.jobs.document_checks import with_tested_keys
+
+        judge(work, table, session, with_tested_keys(table, session, publication))
+    else:
+        judge(work, table, session, publication)
     job.step = "materialize"
     rows = publication.publish()
     intake.on_publish(session)
@@ -123,7 +131,7 @@ def _publish(
         untyped=publication.untyped,
         templates=work.templates,
     )
-    state.save_state(session, table.id, replace(own, files=own.files | intake.files))
+    state.save_state(session, table.id, replace(own, files=own.files | intake.restamped | intake.files))
     work.succeed(session, rows)
 
 

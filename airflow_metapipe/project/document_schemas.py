@@ -15,7 +15,7 @@ from airflow_metapipe.repo.tree import Tree
 from airflow_metapipe.repo.validation import validate, validate_part
 from airflow_metapipe.repo.yaml_file import parse_yaml
 from airflow_metapipe.spec.documents import DocumentSchemaSettings, SchemaObject, Step
-from airflow_metapipe.spec.names import to_id
+from airflow_metapipe.spec.names import to_column_name, to_id
 from airflow_metapipe.spec.python_models import MODEL
 
 _AS_THEY_ARE = {
@@ -33,6 +33,19 @@ class DocumentType:
     pipeline: list[Step]
     #: JSON Schema 2020-12, whose references all lead into its own `$defs`.
     schema: dict[str, Any]
+
+    @property
+    def keys(self) -> set[str]:
+        """The top-level ones, by their names as columns."""
+        return set(map(to_column_name, self.properties_of(self.schema)))
+
+    def parts_of(self, schema: dict[str, Any]) -> list[dict[str, Any]]:
+        return _same_value(schema, self.schema)
+
+    def properties_of(self, schema: dict[str, Any]) -> dict[str, Any]:
+        return {
+            key: each for part in self.parts_of(schema) for key, each in part.get("properties", {}).items()
+        }
 
 
 def read_document_type(tree: Tree, folder: Folder) -> DocumentType:
@@ -57,7 +70,7 @@ class _Bundle:
         self._places: list[tuple[JsonFile, Pointer, Any]] = []
         self._numbers: dict[tuple[str, Pointer], int] = {}
         #: For each place, those that apply to the very same value.
-        self._same_value: dict[str, list[str]] = {}
+        self._direct_refs: dict[str, list[str]] = {}
 
     def of(self, file: JsonFile) -> dict[str, Any]:
         self._number(file, (), file.value)
@@ -65,15 +78,18 @@ class _Bundle:
         # The list grows while it is walked.
         for number, (origin, at, value) in enumerate(self._places):
             validate_part(SchemaObject, value, at, origin)
-            same = self._same_value[str(number)] = []
+            same = self._direct_refs[str(number)] = []
             definitions[str(number)] = self._translated(value, origin, at, same)
-        if looping := graph.tangle(self._same_value):
+        if looping := graph.tangle(self._direct_refs):
             origin, at, _ = self._places[int(max(looping))]
             hint = 'A schema can hold itself only under "properties" or "items".'
             raise BrokenDefinition(origin.error("cycle", at, "its `$ref` leads back to itself", hint))
-        for number in _reached(self._same_value, "0"):
-            _admit_own_keys(definitions[number])
-        return {"$ref": "#/$defs/0", "$defs": definitions}
+        bundle = {"$ref": "#/$defs/0", "$defs": definitions}
+        for part in _same_value(bundle, bundle):
+            if "additionalProperties" in part:
+                # A closed schema needn't list the keys that every document may have.
+                part["properties"] = {"id": {}, "doc_type": {}, MODEL: {}} | part.get("properties", {})
+        return bundle
 
     def _translated(self, value: Any, file: JsonFile, at: Pointer, same: list[str]) -> Any:
         if isinstance(value, bool):
@@ -152,18 +168,13 @@ def _unescaped(step: str) -> str:
     return step.replace("~1", "/").replace("~0", "~")
 
 
-def _reached(edges: dict[str, list[str]], start: str) -> list[str]:
-    reached = [start]
-    for place in reached:
-        reached += [other for other in edges[place] if other not in reached]
-    return reached
-
-
-def _admit_own_keys(schema: dict[str, Any]) -> None:
-    """A closed schema needn't list the keys that every document may have."""
-    schema = schema.get("else", schema)
-    if "additionalProperties" in schema:
-        schema["properties"] = {"id": {}, "doc_type": {}, MODEL: {}} | schema.get("properties", {})
-    for key in _CHOICES:
-        for each in schema.get(key, []):
-            _admit_own_keys(each)
+def _same_value(schema: dict[str, Any], bundle: dict[str, Any]) -> list[dict[str, Any]]:
+    """The schema, and the parts that it applies to the same value."""
+    parts, seen = [schema], set()
+    for part in parts:
+        parts += [each for key in _CHOICES for each in part.get(key, [])]
+        parts += [part["else"]] if "else" in part else []
+        if (ref := part.get("$ref")) and ref not in seen:
+            seen.add(ref)
+            parts.append(bundle["$defs"][ref.rpartition("/")[2]])
+    return parts

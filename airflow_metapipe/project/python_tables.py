@@ -1,12 +1,15 @@
 """The definitions of tables that users' Python has a hand in: analytics, and tables of documents."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
 from airflow_metapipe.diagnostics import BrokenDefinition, did_you_mean
 from airflow_metapipe.project.definitions import IntegrationTable, Table
 from airflow_metapipe.project.node_files import NodeFiles
-from airflow_metapipe.repo.layout import SCHEMAS, SETTINGS, find_folders
+from airflow_metapipe.project.nodes import Node
+from airflow_metapipe.repo.layout import ANALYTIC, SCHEMAS, SETTINGS, find_folders
+from airflow_metapipe.repo.tree import Tree
 from airflow_metapipe.spec.python_models import PythonTableSettings
 
 if TYPE_CHECKING:
@@ -61,3 +64,7 @@ def document_type_of(files: NodeFiles, name: str) -> "DocumentType | None":
 
 def _meaning(documents: "DocumentType") -> object:
     return documents.schema, [step.model_dump() for step in documents.pipeline]
+
+
+def analytics_in(tree: Tree, nodes: Iterable[Node]) -> list[str]:
+    return [node.id for node in nodes if node.kind == "model" and ANALYTIC in tree.list(node.path).files]

@@ -41,8 +41,8 @@ class SchemaObject(Spec):
     minItems: Count | None = None
     maxItems: Count | None = None
     uniqueItems: StrictBool = False
-    properties: dict[str, "SchemaObject"] = {}
-    required: list[str] = []
+    properties: dict[str, "SchemaObject"] = Field({})
+    required: list[str] = Field([])
     additionalProperties: "SchemaObject | None" = Field(None, json_schema_extra={"anyOf": [{}]})
     minProperties: Count | None = None
     maxProperties: Count | None = None
@@ -50,8 +50,8 @@ class SchemaObject(Spec):
     anyOf: Choices | None = None
     oneOf: Choices | None = None
     not_: "SchemaObject | None" = Field(None, alias="not")
-    definitions: dict[str, "SchemaObject"] = {}
-    components: dict[Literal["schemas"], dict[str, "SchemaObject"]] = {}
+    definitions: dict[str, "SchemaObject"] = Field({})
+    components: dict[Literal["schemas"], dict[str, "SchemaObject"]] = Field({})
     title: str = ""
     description: str = ""
     default: Any = None

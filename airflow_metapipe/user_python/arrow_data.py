@@ -43,6 +43,13 @@ def batches_of(value: Any) -> Iterator[Any]:
         yield pa.RecordBatch.from_pylist([], schema)
 
 
+def stamped(batch: Any, stamp: dict[str, str]) -> Any:
+    for name, text in stamp.items():
+        others = batch.drop_columns([name]) if name in batch.schema.names else batch
+        batch = others.append_column(name, pa.repeat(text, len(batch)))
+    return batch
+
+
 def _stored(type_: Any) -> Any:
     return pa.timestamp("us", type_.tz) if pa.types.is_timestamp(type_) else type_
 

@@ -6,6 +6,7 @@ import signal
 import socket
 import sys
 import threading
+from pkgutil import resolve_name
 from typing import BinaryIO, cast
 
 from airflow_metapipe.user_python.context import Context
@@ -25,12 +26,17 @@ def main() -> None:
         assignment: Assignment = channel.receive()
         logging.basicConfig(format="%(levelname)s: %(message)s")
         try:
-            function = load_function(assignment)
-            send_rows(function(Context(assignment, channel), assignment.params), assignment, channel)
+            # Before the user's folders are on the path, where they could hide one of its imports.
+            resolve_name(assignment.program)(assignment, channel)
         except BaseException as failure:
             channel.send(explain(failure, assignment))
         else:
             channel.send(Finished())
+
+
+def give_rows(assignment: Assignment, channel: Channel) -> None:
+    context = Context(channel.ask, assignment.node, assignment.values, assignment.cursor, assignment.conn_id)
+    send_rows(load_function(assignment)(context, assignment.params), assignment, channel, {})
 
 
 def _die_with_the_job(lifeline: int) -> None:

@@ -3,33 +3,34 @@
 import json
 import logging
 import os
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from airflow_metapipe.diagnostics import JobError
-from airflow_metapipe.user_python.messages import Assignment, Channel, Failed, WantsConnection
 
 if TYPE_CHECKING:
     from airflow_metapipe.connections import Connection
 
 
 class Context:
-    def __init__(self, assignment: Assignment, channel: Channel) -> None:
-        self._channel, self._conn_id = channel, assignment.conn_id
+    def __init__(
+        self, ask: Callable[..., Any], node: str, values: dict[str, Any], cursor: Any, conn_id: str | None
+    ) -> None:
+        """`ask` takes the name of one of the job's services, and its arguments."""
+        self._ask, self._conn_id = ask, conn_id
         #: What it writes goes to the job's log.
-        self.log = logging.getLogger(assignment.node)
+        self.log = logging.getLogger(node)
         self.log.setLevel(logging.INFO)
         #: The run's values.
-        self.vars = assignment.values
+        self.vars = values
         #: The cursor's start, or None if everything is to be read.
-        self.cursor = assignment.cursor
+        self.cursor = cursor
 
     def connection(self, conn_id: str | None = None) -> "AirflowConnection":
         """By default the asset's own. Its secrets are masked in the job's log and error."""
         if not (conn_id := conn_id or self._conn_id):
             raise JobError('Give connection() an id, or give the asset a "conn_id".')
-        if isinstance(found := self._channel.ask(WantsConnection(conn_id)), Failed):
-            raise JobError(found.message)
-        return AirflowConnection(found)
+        return AirflowConnection(self._ask("connection", conn_id))
 
 
 class AirflowConnection:

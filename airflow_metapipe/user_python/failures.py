@@ -38,6 +38,11 @@ def explain(failure: BaseException, assignment: Assignment) -> Failed:
     return Failed(text, may_pass)
 
 
+def own_place(failure: BaseException, assignment: Assignment) -> str | None:
+    frames = _own_frames(failure, assignment)
+    return _place(frames[-1], assignment) if frames else None
+
+
 def _own_frames(failure: BaseException, assignment: Assignment) -> list[traceback.FrameSummary]:
     frames = list(traceback.extract_tb(failure.__traceback__))
     if isinstance(failure, SyntaxError) and failure.filename:

@@ -6,6 +6,8 @@ import threading
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
+from airflow_metapipe.diagnostics import JobError, TransientError
+
 _LENGTH = struct.Struct("!Q")
 
 
@@ -22,6 +24,10 @@ class Assignment(NamedTuple):
     values: dict[str, Any]
     cursor: Any
     conn_id: str | None = None
+    #: The product's "module:function" that the process runs, with `(assignment, channel)`.
+    program: str = "airflow_metapipe.user_python.child:give_rows"
+    #: Whatever else that needs.
+    details: Any = None
 
 
 class Records(NamedTuple):
@@ -37,8 +43,11 @@ class ParquetFile(NamedTuple):
     names: list[str]
 
 
-class WantsConnection(NamedTuple):
-    conn_id: str
+class Call(NamedTuple):
+    """Asks the job for one of its services. The answer is the result, or `Failed`."""
+
+    service: str
+    arguments: tuple[Any, ...]
 
 
 class Failed(NamedTuple):
@@ -67,10 +76,13 @@ class Channel:
         (length,) = _LENGTH.unpack(self._read(_LENGTH.size))
         return pickle.loads(self._read(length))
 
-    def ask(self, message: object) -> Any:
+    def ask(self, service: str, *arguments: Any) -> Any:
         with self._lock:
-            self.send(message)
-            return self.receive()
+            self.send(Call(service, arguments))
+            answer = self.receive()
+        if isinstance(answer, Failed):
+            raise (TransientError if answer.may_pass else JobError)(answer.message)
+        return answer
 
     def _read(self, size: int) -> bytes:
         if len(data := self._stream.read(size)) < size:

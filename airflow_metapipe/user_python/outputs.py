@@ -16,12 +16,13 @@ _BATCH_BYTES = 2**17
 _MAX_BATCH = 2000
 
 
-def send_rows(result: Any, assignment: Assignment, channel: Channel) -> None:
+def send_rows(result: Any, assignment: Assignment, channel: Channel, stamp: dict[str, str]) -> None:
+    """Each row gets the fields that `stamp` holds at the time when it is given."""
     if isinstance(result, Coroutine | AsyncIterator):
         result = _awaited(result)
     if result is None:
         raise JobError(f"{assignment.function} returned nothing. Let it yield or return its rows.")
-    sender = _Sender(assignment, channel)
+    sender = _Sender(assignment, channel, stamp)
     try:
         sender.take(result)
         sender.finish()
@@ -52,8 +53,8 @@ def _awaited(result: Any) -> Iterator[Any]:
 class _Sender:
     """Arrow data of one schema goes into one file. All else goes as dicts, whose types the job unites."""
 
-    def __init__(self, assignment: Assignment, channel: Channel) -> None:
-        self._assignment, self._channel = assignment, channel
+    def __init__(self, assignment: Assignment, channel: Channel, stamp: dict[str, str]) -> None:
+        self._assignment, self._channel, self._stamp = assignment, channel, stamp
         self._batch: list[dict[Any, Any]] = []
         self._size = 1
         self._arrow: ArrowSpool | None = None
@@ -85,14 +86,15 @@ class _Sender:
             if not self._sends_dicts:
                 self._turn_to_dicts()
             # Copied, since a generator may fill and yield one dict again and again.
-            self._batch.append(value.copy())
+            self._batch.append(value | self._stamp)
             if len(self._batch) >= self._size:
                 self._flush()
 
     def _take_arrow(self, value: Any) -> None:
-        from airflow_metapipe.user_python.arrow_data import ArrowSpool, batches_of
+        from airflow_metapipe.user_python.arrow_data import ArrowSpool, batches_of, stamped
 
-        for batch in batches_of(value):
+        for unstamped in batches_of(value):
+            batch = stamped(unstamped, self._stamp)
             if not self._sends_dicts:
                 self._arrow = self._arrow or ArrowSpool(self._assignment.spool)
                 if self._arrow.accepts(batch):
@@ -103,7 +105,9 @@ class _Sender:
     def _turn_to_dicts(self) -> None:
         self._sends_dicts, spooled, self._arrow = True, self._arrow, None
         if spooled and spooled.close():
+            stamp, self._stamp = self._stamp, {}
             self._take_all(spooled.rows())
+            self._stamp = stamp
 
     def _flush(self) -> None:
         if self._batch:

@@ -45,10 +45,10 @@ class _Pickler(pickle.Pickler):
             return NotImplemented
         if callable(value) and value in _NAMED:
             return NotImplemented
-        return operator.getitem, ((_plain(value),), 0)
+        return operator.getitem, ((plain(value),), 0)
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     name = type(value).__name__
     if name in ("NAType", "NaTType"):
         return None

@@ -6,26 +6,27 @@ import socket
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import copy_context
 from functools import partial
-from typing import IO, BinaryIO, cast
+from typing import IO, Any, BinaryIO, cast
 
 from airflow_metapipe.cancellation import Cancellation
-from airflow_metapipe.connections import Connection, get_connection, redact
+from airflow_metapipe.connections import redact
 from airflow_metapipe.diagnostics import JobError, TransientError
 from airflow_metapipe.user_python.messages import (
     Assignment,
+    Call,
     Channel,
     Failed,
     Finished,
     ParquetFile,
     Records,
-    WantsConnection,
 )
 
 Output = Records | ParquetFile
+Services = Mapping[str, Callable[..., Any]]
 
 _SECONDS_TO_EXIT = 5
 _LONGEST_LINE = 65_536
@@ -33,7 +34,7 @@ _LONGEST_LINE = 65_536
 
 @contextmanager
 def running(
-    assignment: Assignment, cancellation: Cancellation, report: Callable[[str], None]
+    assignment: Assignment, cancellation: Cancellation, report: Callable[[str], None], services: Services
 ) -> Iterator[Iterator[Output]]:
     """Gives the function's rows as they come. When the block ends, so has the process."""
     ours, theirs = socket.socketpair()
@@ -58,19 +59,23 @@ def running(
         ending.enter_context(cancellation.interrupting(partial(_kill, process)))
         stream = cast(BinaryIO, ours.makefile("rwb"))
         ending.callback(_close, stream)
-        yield _outputs(Channel(stream), assignment, process, cancellation)
+        yield _outputs(Channel(stream), assignment, process, cancellation, services)
 
 
 def _outputs(
-    channel: Channel, assignment: Assignment, process: subprocess.Popen[bytes], cancellation: Cancellation
+    channel: Channel,
+    assignment: Assignment,
+    process: subprocess.Popen[bytes],
+    cancellation: Cancellation,
+    services: Services,
 ) -> Iterator[Output]:
     ended = threading.Thread(target=_outlive, args=[process], daemon=True)
     ended.start()
     try:
         channel.send(assignment)
         while not isinstance(message := channel.receive(), Finished | Failed):
-            if isinstance(message, WantsConnection):
-                channel.send(_connection(message.conn_id))
+            if isinstance(message, Call):
+                channel.send(_answer(message, services))
             else:
                 yield message
     except (EOFError, ConnectionError):
@@ -82,11 +87,11 @@ def _outputs(
         raise (TransientError if message.may_pass else JobError)(message.message)
 
 
-def _connection(conn_id: str) -> Connection | Failed:
+def _answer(call: Call, services: Services) -> object:
     try:
-        return get_connection(conn_id)
+        return services[call.service](*call.arguments)
     except JobError as failure:
-        return Failed(str(failure))
+        return Failed(str(failure), isinstance(failure, TransientError))
 
 
 def _sudden_end(code: int | None) -> str:

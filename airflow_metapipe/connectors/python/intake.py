@@ -1,21 +1,28 @@
 """Turns what a user's function gives into a table's rows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 from sqlglot import exp
 
+from airflow_metapipe.connections import Connection, get_connection
 from airflow_metapipe.connectors.protocol import Extract, JobContext, Staging
 from airflow_metapipe.connectors.typed.loading import SourceRows, load_typed
 from airflow_metapipe.connectors.typed.records import spool_records
 from airflow_metapipe.spec.tables import TableSettings
 from airflow_metapipe.sql import build
 from airflow_metapipe.user_python.messages import Assignment, ParquetFile
-from airflow_metapipe.user_python.process import Output, running
+from airflow_metapipe.user_python.process import Output, Services, running
 from airflow_metapipe.warehouse.protocol import Column
 
 
-def rows_from(assignment: Assignment, job: JobContext, table: TableSettings) -> Extract:
+def connection_for(swaps: Mapping[str, str], conn_id: str) -> Connection:
+    """The one that the environment uses, under the id that was asked for, by which a hook looks it up."""
+    return replace(get_connection(swaps.get(conn_id, conn_id)), conn_id=conn_id)
+
+
+def rows_from(assignment: Assignment, job: JobContext, table: TableSettings, services: Services) -> Extract:
     files: list[ParquetFile] = []
 
     def records(outputs: Iterator[Output]) -> Iterator[dict[Any, Any]]:
@@ -25,7 +32,7 @@ def rows_from(assignment: Assignment, job: JobContext, table: TableSettings) -> 
             else:
                 yield from output.rows
 
-    with running(assignment, job.cancellation, job.report) as outputs:
+    with running(assignment, job.cancellation, job.report, services) as outputs:
         spooled = spool_records(records(outputs), job, table, assignment.function)
 
     def load(staging: Staging) -> None:

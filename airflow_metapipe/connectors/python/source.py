@@ -1,7 +1,9 @@
 """Reads a table from a function in `lib/`."""
 
+from functools import partial
+
 from airflow_metapipe.connectors.protocol import Extract, ReadRequest
-from airflow_metapipe.connectors.python.intake import rows_from
+from airflow_metapipe.connectors.python.intake import connection_for, rows_from
 from airflow_metapipe.spec.python import PythonIntegration, PythonSource
 from airflow_metapipe.user_python.messages import Assignment
 
@@ -20,4 +22,6 @@ def read(request: ReadRequest[PythonIntegration, PythonSource]) -> Extract:
         conn_id=request.asset.conn_id,
     )
     job.report(f"Calling {source.function}")
-    return rows_from(assignment, job, request.table)
+    # The asset's own id has been swapped already.
+    swaps = {name: other for name, other in job.connections.items() if name != request.asset.conn_id}
+    return rows_from(assignment, job, request.table, {"connection": partial(connection_for, swaps)})

@@ -1,0 +1,35 @@
+from argparse import Namespace
+
+import msgspec
+
+from airflow_metapipe.cli.output import note, print_json, print_table
+from airflow_metapipe.cli.selection import load, open_workspace, selected
+from airflow_metapipe.documents.analytic_models import versions_of
+from airflow_metapipe.project.python_tables import analytics_in
+from airflow_metapipe.warehouse import state
+
+
+def main(args: Namespace) -> int:
+    project = load(args)
+    nodes = [project.nodes[node] for node in selected(project, args)]
+    with open_workspace(args) as workspace, workspace.warehouse.reading(note) as session:
+        versions = versions_of(session, analytics_in(workspace.tree, nodes)) if state.exists(session) else []
+    versions.sort(key=lambda each: (each.name, each.node, -each.version))
+    if args.json:
+        print_json([{k: v for k, v in each.items() if k != "key"} for each in msgspec.to_builtins(versions)])
+    elif versions:
+        rows = (
+            [
+                v.name,
+                str(v.version),
+                v.node,
+                f"{v.created:%Y-%m-%d %H:%M} UTC",
+                f"{v.bytes:,}",
+                (v.commit or "")[:7],
+            ]
+            for v in versions
+        )
+        print_table(["model", "version", "node", "created", "bytes", "commit"], rows, [1, 4])
+    else:
+        note("No analytic has published a model. One does so with context.save_model(name, folder).")
+    return 0

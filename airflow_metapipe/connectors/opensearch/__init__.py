@@ -1,0 +1,1 @@
+"""The `opensearch` integration and export."""

@@ -1,0 +1,72 @@
+"""Indexes documents in parallel requests, and reports each one that is refused."""
+
+import re
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import copy_context
+from pathlib import Path
+from typing import Any
+
+from airflow_metapipe.connectors.opensearch.cluster import Cluster, reason_of
+from airflow_metapipe.connectors.protocol import JobContext
+from airflow_metapipe.diagnostics import JobError, TransientError, counted
+from airflow_metapipe.web_requests.retries import Patience, may_pass
+
+_REQUEST_BYTES = 2 * 2**20
+_THREADS = 4
+_NAMED_IN_THE_ERROR = 5
+_REPORT_EVERY = 100_000
+_PATIENCE = Patience(retries=6)
+
+
+def index_all(cluster: Cluster, index: str, path: Path, job: JobContext, *, in_order: bool) -> None:
+    """The file holds two lines for each document: its action and itself."""
+    sent, refused, examples = 0, 0, list[str]()
+    for count, refusals in _answers(cluster, index, path, 1 if in_order else _THREADS):
+        sent += count
+        if sent % _REPORT_EVERY < count:
+            job.report(f"Sent {sent:,} documents")
+        for item in refusals:
+            # The reason would quote the value, and alerts carry no data.
+            reason = re.sub(r"(?s)\. Preview of field's value.*", "", reason_of(item["error"]))
+            job.report(f'Refused "{item["_id"]}": {reason}')
+            if (refused := refused + 1) <= _NAMED_IN_THE_ERROR:
+                examples.append(f'"{item["_id"]}" ({reason})')
+    if refused:
+        raise JobError(
+            f"OpenSearch refused {refused:,} of {counted(sent, 'document')}: {', '.join(examples)}. "
+            'The log names each. Correct them, or set "mappings" in "target".'
+        )
+
+
+def _answers(cluster: Cluster, index: str, path: Path, threads: int) -> Iterator[tuple[int, list[Any]]]:
+    pending: deque[Future[tuple[int, list[Any]]]] = deque()
+    with path.open("rb") as file, ThreadPoolExecutor(threads) as pool:
+        while lines := file.readlines(_REQUEST_BYTES):
+            lines += [file.readline()] if len(lines) % 2 else []
+            pending.append(pool.submit(copy_context().run, _send, cluster, index, lines, threads == 1))
+            if len(pending) > threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+
+def _send(cluster: Cluster, index: str, lines: list[bytes], in_order: bool) -> tuple[int, list[Any]]:
+    count, refusals, tries = len(lines) // 2, list[Any](), 0
+    wanted = "errors,items.*._id,items.*.status,items.*.error"
+    while (answer := cluster.ask("POST", index, "_bulk", body=b"".join(lines), filter_path=wanted))["errors"]:
+        items = [item["index"] for item in answer["items"]]
+        again = [at for at, item in enumerate(items) if may_pass(item["status"], {})]
+        if again and in_order:
+            # A later version of the same document must still come last.
+            again = list(range(again[0], len(items)))
+        repeated = set(again)
+        refusals += [item for at, item in enumerate(items) if "error" in item and at not in repeated]
+        if not again:
+            break
+        if (wait := _PATIENCE.wait(tries := tries + 1, None)) is None:
+            raise TransientError(f"OpenSearch takes no documents now: {reason_of(items[again[0]]['error'])}.")
+        cluster.cancellation.sleep(wait)
+        lines = [line for at in again for line in lines[2 * at : 2 * at + 2]]
+    return count, refusals

@@ -1,0 +1,91 @@
+"""Calls to an OpenSearch cluster, through a connection read as Airflow's opensearch provider reads it."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, Self
+from urllib.parse import quote
+
+import msgspec
+
+from airflow_metapipe.cancellation import Cancellation
+from airflow_metapipe.connections import Connection
+from airflow_metapipe.diagnostics import JobError
+from airflow_metapipe.web_requests.client import Client
+from airflow_metapipe.web_requests.endpoints import Endpoint, address_of, usual_authorization
+from airflow_metapipe.web_requests.retries import Patience
+
+_PATIENCE = Patience(timeout=300)
+
+
+class Cluster:
+    def __init__(
+        self, connection: Connection, cancellation: Cancellation, report: Callable[[str], None]
+    ) -> None:
+        extra, self.cancellation = connection.extra, cancellation
+        is_secure = (
+            str(extra.get("use_ssl")).lower() == "true"
+            or "https" in (connection.conn_type, connection.schema)
+            or connection.port == 443
+        )
+        self._url = address_of(replace(connection, schema="https" if is_secure else "http"))
+        verify = False if str(extra.get("verify_certs")).lower() == "false" else extra.get("ca_certs")
+        options = extra if verify is None else {**extra, "verify": verify}
+        self._headers = usual_authorization(connection)
+        self._endpoint = Endpoint(f'OpenSearch ("{connection.conn_id}")', self._url, options=options)
+        self._client = Client(self._endpoint, _PATIENCE, cancellation, report)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._client.__exit__()
+
+    def ask(
+        self,
+        method: str,
+        *path: str,
+        body: object = None,
+        decode: Callable[[bytes], Any] = msgspec.json.decode,
+        may_be_missing: bool = False,
+        **params: str,
+    ) -> Any:
+        """A body of bytes is JSON Lines. What `may_be_missing` and is gives an empty dict."""
+        return self._ask(self._client, method, path, body, params, decode, may_be_missing)
+
+    def tidy(self, *path: str, body: object = None) -> None:
+        """Deletes something if that is quickly done, also in a job that has been canceled."""
+        with (
+            suppress(JobError),
+            Client(self._endpoint, Patience(timeout=5, retries=0), Cancellation()) as client,
+        ):
+            self._ask(client, "DELETE", path, body, {}, msgspec.json.decode, True)
+
+    def _ask(
+        self,
+        client: Client,
+        method: str,
+        path: tuple[str, ...],
+        body: object,
+        params: dict[str, str],
+        decode: Callable[[bytes], Any],
+        may_be_missing: bool,
+    ) -> Any:
+        steps = "/".join(quote(step, safe="*,") for step in path)
+        url = self._url.join(f"{self._url.path.rstrip('/')}/{steps}").copy_merge_params(params)
+        headers = {"Content-Type": f"application/{'x-ndjson' if isinstance(body, bytes) else 'json'}"}
+        content = body if body is None or isinstance(body, bytes) else msgspec.json.encode(body)
+        reply = client.send(method, url, headers | self._headers, content)
+        if reply.status == 404 and may_be_missing:
+            return {}
+        with suppress(msgspec.DecodeError, LookupError, TypeError):
+            if reply.status < 300:
+                return decode(reply.body)
+            error = msgspec.json.decode(reply.body)["error"]
+            cause = reason_of((error.get("root_cause") or [error])[0]) if isinstance(error, dict) else error
+            raise JobError(f"{self._endpoint.label} refused {method} /{steps}: {client.quote(str(cause))}.")
+        raise JobError(f"{client.describe(reply)} Check the connection's address and credentials.")
+
+
+def reason_of(error: dict[str, Any]) -> str:
+    return f"{error.get('type')}: {error.get('reason')}"

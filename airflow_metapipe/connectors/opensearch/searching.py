@@ -1,0 +1,64 @@
+"""Reads all hits of a query, as they were when it began."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from airflow_metapipe.connectors.opensearch.cluster import Cluster, reason_of
+from airflow_metapipe.diagnostics import JobError, TransientError
+
+_PAGE = 1000
+_KEPT_FOR = "30m"
+_OF_A_SEARCH = {"query", "sort", "size", "_source", "fields", "highlight", "min_score", "post_filter"}
+_NOT_PAGED = {"aggs", "aggregations", "from", "search_after", "collapse", "pit"}
+
+
+class Hit(dict[str, Any]):
+    """The document. What OpenSearch says about it can be looked up too, but is none of its keys."""
+
+    def __init__(self, hit: dict[str, Any]) -> None:
+        super().__init__(hit.get("_source", {}))
+        self._hit = hit
+
+    def __missing__(self, key: str) -> Any:
+        return self._hit[key]
+
+    def get(self, key: str, default: Any = None) -> Any:
+        return self[key] if key in self else self._hit.get(key, default) if key[:1] == "_" else default
+
+
+def as_search(query: dict[str, Any]) -> dict[str, Any]:
+    """A whole search body, from one or from just its query."""
+    if unpaged := query.keys() & _NOT_PAGED:
+        raise JobError(f'A search gives hits, page by page, so it can\'t use "{min(unpaged)}". Remove it.')
+    return dict(query) if not query or query.keys() & _OF_A_SEARCH else {"query": query}
+
+
+def hits(
+    cluster: Cluster, index: str, query: dict[str, Any], decode: Callable[[bytes], Any]
+) -> Iterator[dict[str, Any]]:
+    body = as_search(query)
+    limit = body.get("size")
+    if limit is not None and (type(limit) is not int or limit < 1):
+        raise JobError('"size" is the most hits to read. Make it a positive number, or remove it for all.')
+    body |= {"size": min(limit or _PAGE, _PAGE), "track_total_hits": True}
+    strict = {"allow_partial_search_results": "false", "allow_no_indices": "false"}
+    page = cluster.ask(
+        "POST", index, "_search", body=body, decode=decode, may_be_missing=False, scroll=_KEPT_FOR, **strict
+    )
+    total = page["hits"]["total"]["value"]
+    left = min(total, limit or total)
+    try:
+        while left:
+            found = page["hits"]["hits"][:left]
+            failures = page["_shards"].get("failures")
+            if failures or page["timed_out"] or not found:
+                # A page is also lost if its answer was, since asking again gives the next one.
+                cause = reason_of(failures[0]["reason"]) if failures else f"{left:,} hits are missing"
+                raise TransientError(f'OpenSearch gave only a part of "{index}": {cause}.')
+            yield from found
+            if left := left - len(found):
+                more = {"scroll": _KEPT_FOR, "scroll_id": page["_scroll_id"]}
+                page = cluster.ask("POST", "_search", "scroll", body=more, decode=decode)
+    finally:
+        if scroll := page.get("_scroll_id"):
+            cluster.tidy("_search", "scroll", body={"scroll_id": scroll})

@@ -1,0 +1,1 @@
+"""Documents, their pipelines and schemas; analytics, their context and their models."""

@@ -1,0 +1,117 @@
+"""Stages screened documents, one for each id, and publishes their violations and their cursor."""
+
+from pathlib import Path
+
+from sqlglot import exp
+
+from airflow_metapipe.documents import cursors
+from airflow_metapipe.documents.keys import COLUMNS, with_keys
+from airflow_metapipe.documents.screening import Order, Violation
+from airflow_metapipe.jobs.companions import publish_companion
+from airflow_metapipe.jobs.document_checks import declared_types
+from airflow_metapipe.jobs.ingest import Ingest
+from airflow_metapipe.jobs.published import Published
+from airflow_metapipe.jobs.strategies import row_rules
+from airflow_metapipe.jobs.work import Work
+from airflow_metapipe.project.definitions import Table
+from airflow_metapipe.sql import build
+from airflow_metapipe.sql.build import column, literal
+from airflow_metapipe.warehouse.protocol import Session
+
+
+class DocumentStaging:
+    def __init__(self, work: Work, table: Table, before: Published, order: Order, longest_line: int) -> None:
+        self._work, self._table, self._before = work, table, before
+        self._order, self._longest_line = order, longest_line
+        self._is_ingest = isinstance(work.run, Ingest)
+        self._mark: cursors.Mark | None = None
+
+    def stage(self, session: Session, staging: str, _: Published) -> None:
+        durable, faults = not self._before.columns, self._work.scratch("faults")
+        documents = exp.select(
+            column("id"),
+            build.named(literal(self._order.doc_type), "doc_type"),
+            build.named(build.cast(column("document"), "JSON"), "document"),
+        ).from_(self._scan(self._order.accepted, ("id", "document")))
+        session.loader(staging, durable=durable).load(documents)
+        session.loader(faults, durable=False).load(
+            build.select_all(self._scan(self._order.violations, Violation._fields))
+        )
+        session.create_table(self._work.scratch("violations"), self._violations(session, staging, faults))
+        session.execute(build.drop("TABLE", faults))
+        if not session.fetch(exp.select(column("id")).from_(build.table(staging)).limit(1)):
+            self._mark = None if self._before.read_from is None else cursors.read(session, self._table.id)
+        elif cursor := self._table.settings.cursor:
+            self._keep_newest(session, staging, cursor)
+        else:
+            self._drop_copies(session, staging)
+
+    def publish(self, session: Session) -> None:
+        publish_companion(self._work, session, "violations", self._work.scratch("violations"))
+        # An ingest leaves the source's cursor, unless it would hide that the next job must read everything.
+        if not self._is_ingest or self._before.reads_everything:
+            cursors.remember(session, self._table.id, self._mark)
+
+    def _drop_copies(self, session: Session, staging: str) -> None:
+        """Documents of one id that differ stay, for the merge to refuse."""
+        ids = exp.Count(this=exp.Distinct(expressions=[column("id")]))
+        if session.fetch(exp.select(build.count() > ids).from_(build.table(staging)))[0][0]:
+            text = build.named(build.cast(column("document"), "VARCHAR"), "document")
+            rows = exp.select(column("id"), column("doc_type"), text).distinct().from_(build.table(staging))
+            session.create_table(distinct := self._work.scratch("copies"), rows, durable=False)
+            _refill(session, staging, build.select_all(build.table(distinct)), distinct)
+
+    def _keep_newest(self, session: Session, staging: str, cursor: str) -> None:
+        settings, start = self._table.settings, None if self._is_ingest else self._before.read_from
+        rows = build.select_all(build.table(staging))
+        keyed = self._work.scratch("keyed")
+        session.create_table(
+            keyed, with_keys(session, rows, [cursor], declared_types(settings))[0], durable=False
+        )
+        rows = build.select_all(build.table(keyed))
+        columns = session.describe(rows)
+        row_rules.require_values(session, rows, columns, settings)
+        if not self._is_ingest:
+            highest = None if start is None else cursors.highest(session, self._table.id)[0]
+            self._mark = cursors.mark_of(session, rows, cursor, highest)
+        if start is not None:
+            session.execute(exp.delete(build.table(keyed), where=column(cursor) < literal(start)))
+        newest = row_rules.without_repeats(session, keyed, columns, settings)
+        _refill(session, staging, newest or rows, keyed)
+
+    def _violations(self, session: Session, staging: str, faults: str) -> exp.Expr:
+        """A job that reads only some documents keeps the violations of the others."""
+        fresh = build.select_all(build.table(faults)).where(build.not_null(column("rule")))
+        earlier = f"{self._table.id}__violations"
+        reads_some = self._is_ingest or self._before.read_from is not None
+        if not (reads_some and session.relation(earlier)):
+            return fresh
+
+        def is_in(table: str, name: str) -> exp.Expr:
+            same = column(name, "new").eq(column("identity", "old"))
+            return exp.Exists(this=exp.select(literal(1)).from_(build.table(table, "new")).where(same))
+
+        kept = build.select_all(build.table(earlier, "old")).where(
+            build.not_null(column("identity")),
+            exp.not_(is_in(staging, "id")),
+            exp.not_(is_in(faults, "identity")),
+        )
+        return exp.Union(this=kept, expression=fresh, distinct=False)
+
+    def _scan(self, path: Path, names: tuple[str, ...]) -> exp.Table:
+        texts = [exp.PropertyEQ(this=column(name).this, expression=literal("VARCHAR")) for name in names]
+        options = {
+            "format": literal("newline_delimited"),
+            "columns": exp.Struct(expressions=texts),
+            "hive_partitioning": literal(False),
+            "maximum_object_size": literal(max(2**24, 2 * self._longest_line)),
+        }
+        named = (exp.column(name).eq(value) for name, value in options.items())
+        return exp.Table(this=build.call("read_json", literal(str(path)), *named))
+
+
+def _refill(session: Session, staging: str, rows: exp.Expr, spent: str) -> None:
+    chosen = exp.select(column("id"), column("doc_type"), build.cast(column("document"), "JSON"))
+    session.execute(exp.delete(build.table(staging)))
+    session.execute(build.insert(staging, list(COLUMNS), chosen.from_(build.subquery(rows, "rows"))))
+    session.execute(build.drop("TABLE", spent))
