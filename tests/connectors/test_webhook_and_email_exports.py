@@ -123,7 +123,12 @@ def test_a_mail_may_have_a_workbook_and_is_not_sent_when_nothing_is_new(repo, ma
     (mail,) = mailbox.messages
     assert mail.get_body().get_content().strip() == "Attached: 3 rows of shop.orders."
     book = CalamineWorkbook.from_filelike(io.BytesIO(next(mail.iter_attachments()).get_content()))
-    assert book.get_sheet_by_index(0).to_python() == [["id", "note"], [1, "a"], [2, "b"], [3, "c"]]
+    assert book.get_sheet_by_index(0, load_merged_cells=False).to_python() == [
+        ["id", "note"],
+        [1, "a"],
+        [2, "b"],
+        [3, "c"],
+    ]
 
 
 def test_an_attachment_over_the_limit_is_refused(repo):

@@ -55,7 +55,7 @@ def running_s3():
         options += ["-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false", "-s3.port.iceberg=0"]
         options += ["-s3", f"-s3.config={folder}/s3.json", f"-dir={folder}"]
         options += [f"-filer.localSocket={folder}/filer.sock", f"-s3.localSocket={folder}/s3.sock"]
-        # Each bucket takes volumes of its own.
+        # Each bucket takes volumes of its own. The second bucket's first write may wait up to 15 s for them.
         options += ["-volume.max=5000", "-master.volumeSizeLimitMB=256", "-volume.minFreeSpace=0"]
         with Path(folder, "log").open("w") as log:
             process = subprocess.Popen([weed, "server", *options], cwd=folder, stdout=log, stderr=log)

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import mmap
 import re
 import zipfile
 from collections.abc import Hashable, Iterable, Iterator
@@ -76,11 +75,7 @@ class _Csv(Layout):
 class _JsonLines(Layout):
     def rows(self, path: Path) -> Iterator[bytes]:
         with path.open("rb") as file:
-            for number, line in enumerate(file, 1):
-                if row := line.strip():
-                    if not (row.startswith(b"{") and row.endswith(b"}")):
-                        raise ValueError(f"line {number} is not a JSON object")
-                    yield row
+            yield from (_object(row) for line in file if (row := line.strip()))
 
     def values(self, row: bytes, names: list[str]) -> tuple[Hashable, ...]:
         members = _OBJECT.decode(row)
@@ -92,8 +87,15 @@ class _JsonLines(Layout):
 class _Json(_JsonLines):
     def rows(self, path: Path) -> Iterator[bytes]:
         with path.open("rb") as file:
-            content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-        return map(bytes, msgspec.json.decode(memoryview(content), type=list[msgspec.Raw]))
+            lines = (row for line in file if (row := line.strip()))
+            if next(lines, b"") != b"[":
+                raise ValueError("it doesn't begin as an exported file does")
+            last = next(lines, b"")
+            for line in lines:
+                yield _object(last.removesuffix(b","))
+                last = line
+        if last != b"]":
+            raise ValueError("it is cut short, or another program has changed it")
 
     def write(self, rows: Iterable[bytes], path: Path) -> None:
         separated = (b"," * (number > 0) + b"\n" + row for number, row in enumerate(rows))
@@ -143,6 +145,12 @@ class _Xlsx(Layout):
     def write(self, rows: Iterable[bytes], path: Path) -> None:
         count = _write(spelled := path.with_name("spelled"), rows)
         pack(workbook_with_header(self.columns)[0], spelled, count, path, self.cancellation)
+
+
+def _object(line: bytes) -> bytes:
+    if not (line.startswith(b"{") and line.endswith(b"}")):
+        raise ValueError("it doesn't hold one object on each line")
+    return line
 
 
 def _row_elements(lines: Iterable[bytes], start: bytes, ending: bytes) -> Iterator[bytes]:

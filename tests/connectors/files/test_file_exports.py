@@ -91,6 +91,15 @@ def test_a_file_that_cannot_be_added_to_stays_as_it_is(repo, format):
     assert [path.read_text() for path in (repo.root / "out").iterdir()] == ["my,own\n1,2\n"]
 
 
+def test_a_file_without_rows_is_added_to(repo):
+    for format in FORMATS:
+        export(repo, f"t.{format}", trigger=format, strategy="merge", key="id")
+    repo.model("m.t", "select 1 as id, 'a' as note where false").build()
+    assert [read(repo.root / f"out/t.{format}") for format in FORMATS] == [[]] * 6
+    repo.model("m.t", "select 1 as id, 'a' as note").build()
+    assert [notes(repo.root / f"out/t.{format}") for format in FORMATS] == [[(1, "a")]] * 6
+
+
 def test_a_csv_file_that_a_spreadsheet_saved_is_added_to(repo):
     export(holding(repo, (1, "a", 1)), "t.csv", strategy="merge", key="id")
     repo.write({"out/t.csv": '\ufeffid,note,version\r\n1,x,0\r\n\r\n7,5" disk,0'}).build()
