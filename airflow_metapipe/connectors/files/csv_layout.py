@@ -27,6 +27,7 @@ class CsvLayout:
     skipped_lines: int
     #: Whether the header has a space after each separator, which then is no part of a cell.
     is_spaced: bool = False
+    line_end: str = "\n"
 
 
 def lines_of(path: Path, name: str) -> Iterator[str]:
@@ -70,7 +71,13 @@ def find_layout(path: Path, name: str, source: FileSource) -> CsvLayout:
     is_spaced = len(header.cells) > 1 and all(cell.startswith(" ") for cell in header.cells[1:])
     if is_spaced:
         header = header._replace(cells=next(rows_of(head[header.first_line - 1 :], delimiter)).cells)
-    return CsvLayout(delimiter, names_in(header, rows, name), header.last_line, is_spaced)
+    last = head[(header.last_line or rows[0].last_line) - 1]
+    names = names_in(header, rows, name)
+    return CsvLayout(delimiter, names, header.last_line, is_spaced, line_end_of(last) or "\n")
+
+
+def line_end_of(line: str) -> str:
+    return line[len(line.rstrip("\r\n")) :]
 
 
 def _plausibility(decimal: str | None, mark: str, header: Row, rows: list[Row]) -> tuple[float, ...]:

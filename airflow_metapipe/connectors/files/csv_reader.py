@@ -5,7 +5,13 @@ from itertools import islice
 from pathlib import Path
 from tempfile import mkdtemp
 
-from airflow_metapipe.connectors.files.csv_layout import find_layout, lines_of, rows_of
+from airflow_metapipe.connectors.files.csv_layout import (
+    CsvLayout,
+    find_layout,
+    line_end_of,
+    lines_of,
+    rows_of,
+)
 from airflow_metapipe.connectors.files.csv_scan import Scannable, scanned
 from airflow_metapipe.connectors.files.csv_tidy import tidy
 from airflow_metapipe.connectors.files.decoding import as_utf8
@@ -52,11 +58,11 @@ def _is_plain(file: Scannable) -> bool:
     if file.layout.is_spaced:
         return False
     skipped = list(islice(lines_of(file.path, file.name), file.layout.skipped_lines))
-    line_ends = {line[len(line.rstrip("\r\n")) :] for line in skipped}
+    line_ends = {line_end_of(line) for line in skipped}
     return len(skipped) < 2 or (len(line_ends) == 1 and not any('"' in line for line in skipped))
 
 
 def _tidied(file: Scannable, job: JobContext) -> Scannable:
     copy = Path(mkdtemp(dir=job.spool), "tidy")
     tidy(file.path, file.name, file.layout, copy, job.cancellation)
-    return replace(file, path=copy, layout=replace(file.layout, skipped_lines=0, is_spaced=False))
+    return replace(file, path=copy, layout=CsvLayout(file.layout.delimiter, file.layout.names, 0))

@@ -43,6 +43,8 @@ def scanned(files: list[Scannable], origin: str, request: Request) -> SourceRows
         columns=[Column(name, UNTYPED) for name in names.values()],
         origin=origin,
         decimal_mark=request.source.decimal,
+        may_use_decimal_comma=all(layout.delimiter == ";" for layout in alike),
+        reads_only_files=True,
         locate=partial(_locate, files, list(names)),
         extras=[] if request.loaded_files is None else [FILE],
     )
@@ -57,6 +59,7 @@ def _scan(layout: CsvLayout, files: dict[str, str], keys: list[ColumnKey], reque
         header=layout.skipped_lines > 0,
         skip=max(layout.skipped_lines - 1, 0),
         delim=layout.delimiter,
+        new_line=layout.line_end.encode("unicode_escape").decode(),
         max_line_size=MAX_ROW_BYTES,
         buffer_size=2 * MAX_ROW_BYTES,
         filename=with_file,

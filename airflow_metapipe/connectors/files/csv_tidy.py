@@ -29,7 +29,7 @@ def tidy(path: Path, name: str, layout: CsvLayout, copy: Path, cancellation: Can
                 cancellation.check()
                 # The text itself is copied, since only its quotes tell an empty string from NULL.
                 text, width = "".join(pending).rstrip("\r\n"), row.width
-                if not text.isascii():
+                if "\0" in text or not text.isascii():
                     require_text(text, name, line)
                 if width > expected or (width and len(row.cells) < expected):
                     raise _ragged(name, line, len(row.cells), layout)

@@ -49,4 +49,5 @@ def require_text(text: str, name: str, line: int) -> None:
     if found := _NO_TEXT.search(text):
         line += text.count("\n", 0, found.start())
         fix = 'Save it as UTF-8, or set "encoding" in "source", such as "windows-1252" or "utf-16".'
-        raise JobError(f"{name}:{line}: the text is not UTF-8. {fix}")
+        cause = "holds a NUL character, so it may not be" if found[0] == "\0" else "is not"
+        raise JobError(f"{name}:{line}: the text {cause} UTF-8. {fix}")

@@ -49,7 +49,7 @@ def _below_titles(rows: list[Row]) -> Row:
     for at, row in enumerate(rows[1 : _MAX_TITLE_ROWS + 1], 1):
         before = rows[at - 1]
         after_gap = row.first_line > before.last_line + 1
-        if not _may_be_title(before, usual, after_gap):
+        if not (_may_be_title(before, usual, after_gap) or _names_groups(before, row, rows[at + 1 :])):
             break
         is_set_off = after_gap or before.width < len(before.cells)
         is_wide = len(row.filled) > 1 and row.width >= usual
@@ -71,6 +71,13 @@ def _may_be_title(row: Row, usual: int, before_gap: bool) -> bool:
     return len(row.filled) == 2 and (row.filled[0].endswith(":") or (is_narrow and is_note))
 
 
+def _names_groups(row: Row, following: Row, below: list[Row]) -> bool:
+    """As merged cells above the header do."""
+    is_sparse = 2 * len(row.filled) <= len(following.filled) + 1 and len(row.filled) < len(following.filled)
+    has_gaps = row.width > len(row.filled) and len(row.cells) == len(following.cells)
+    return is_sparse and has_gaps and _are_names(following, with_years=False) and _has_numbers(below)
+
+
 def _are_names(row: Row, *, with_years: bool) -> bool:
     first, *others = row.filled
     others = [name for name in others if not (with_years and re.fullmatch(r"(19|20)\d\d([-/].*)?", name))]
@@ -80,5 +87,8 @@ def _are_names(row: Row, *, with_years: bool) -> bool:
 def _heads(row: Row, below: list[Row]) -> bool:
     """Whether it isn't merely the first value of a single column whose text holds the separator."""
     is_prose = all(cell.startswith(" ") for cell in row.cells[1:])
-    has_numbers = any(re.fullmatch(r"[\d.,/:-]+", cell) for other in below for cell in other.filled)
-    return bool(below) and (has_numbers or not is_prose)
+    return bool(below) and (_has_numbers(below) or not is_prose)
+
+
+def _has_numbers(rows: list[Row]) -> bool:
+    return any(re.fullmatch(r"[\d.,/:-]*\d", cell) for row in rows for cell in row.filled)

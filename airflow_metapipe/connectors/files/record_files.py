@@ -1,4 +1,4 @@
-"""What the readers of JSON and XML share."""
+"""What the readers of records share."""
 
 from functools import partial
 

@@ -30,6 +30,7 @@ _TIMES = {
 # DuckDB keeps a decimal of up to 18 digits in 64 bits, which is much faster.
 _SHORT_PRECISION = 18
 _FLOAT_DIGITS = 17
+_TOTALS = re.compile("(?i)(grand |sub-?)?(totals?|sum):?")
 _EXPONENT = "[012]?[0-9]{1,2}"
 
 #: Fits no value, so the first one that turns up makes the job look again.
@@ -58,6 +59,21 @@ def inferred_reading(values: Collection[str], mark: str) -> Reading:
     if _all_match(scientific, values) and max(map(_significant_digits, values)) <= _FLOAT_DIGITS:
         return _number("DOUBLE", scientific, mark)
     return TEXT
+
+
+def has_decimal_commas(values: Collection[str]) -> bool:
+    """Whether all are numbers, and a comma in one of them can't be grouping thousands."""
+    return _all_match(f"{_WHOLE}(?:,[0-9]+)?", values) and not _all_match(
+        "[^,]*|-?[1-9][0-9]{0,2},...", values
+    )
+
+
+def totals_label(values: Collection[str]) -> str | None:
+    """A word such as Total, if it alone keeps a column of numbers or dates from being one."""
+    labels = set(filter(_TOTALS.fullmatch, values))
+    if labels and inferred_reading(set(values) - labels, ".").type != "VARCHAR":
+        return min(labels)
+    return None
 
 
 def _exact_number(values: Collection[str], mark: str) -> Reading:

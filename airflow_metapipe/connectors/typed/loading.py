@@ -12,8 +12,14 @@ from sqlglot import exp
 from airflow_metapipe.connectors.protocol import Staging
 from airflow_metapipe.connectors.typed.columns import choose_columns
 from airflow_metapipe.connectors.typed.declared import declared_reading
-from airflow_metapipe.connectors.typed.inference import inferred_reading, inferred_time_reading
+from airflow_metapipe.connectors.typed.inference import (
+    has_decimal_commas,
+    inferred_reading,
+    inferred_time_reading,
+    totals_label,
+)
 from airflow_metapipe.connectors.typed.reading import TEXT, Ambiguous, Reading, first_of, when
+from airflow_metapipe.connectors.typed.shortcuts import shortcuts
 from airflow_metapipe.diagnostics import JobError
 from airflow_metapipe.spec.tables import ColumnSettings, TableSettings, warehouse_type
 from airflow_metapipe.sql import build
@@ -45,14 +51,26 @@ class SourceRows:
     locate: Callable[[int, str], str | None] = lambda position, value: None
     #: The names of further columns at the query's end, which are loaded as they are.
     extras: list[str] = field(default_factory=list)
+    #: Whether 19,99 in an undeclared column is a number, as it is between semicolons.
+    may_use_decimal_comma: bool = False
+    #: Then the query can be tried outside the job's transaction, which a failure would end.
+    reads_only_files: bool = False
 
     def select(self, *selected: exp.Expr) -> exp.Select:
         return exp.select(*selected).from_(build.positional(self.query, len(self.columns) + len(self.extras)))
 
 
 def load_typed(loader: Staging, rows: SourceRows, table: TableSettings) -> None:
+    if rows.reads_only_files:
+        with loader.engine.connection.cursor() as connection:
+            _load(loader, Engine(connection, loader.engine.cancellation), rows, table)
+    else:
+        _load(loader, loader.engine, rows, table)
+
+
+def _load(loader: Staging, engine: Engine, rows: SourceRows, table: TableSettings) -> None:
     chosen = choose_columns([column.name for column in rows.columns], table, rows.origin)
-    columns = [_TypedColumn(settings, position, rows, loader.engine) for settings, position in chosen]
+    columns = [_TypedColumn(settings, position, rows, engine) for settings, position in chosen]
     for column in columns:
         if table.holds_documents and column.position is not None:
             # A document keeps its keys as they came.
@@ -63,7 +81,7 @@ def load_typed(loader: Staging, rows: SourceRows, table: TableSettings) -> None:
         build.named(build.column(f"c{len(rows.columns) + at}"), name) for at, name in enumerate(rows.extras)
     ]
     if converted := [column for column in columns if column.needs_reading]:
-        sample = loader.engine.fetch(rows.select(*(column.text for column in converted)).limit(_SAMPLE_ROWS))
+        sample = engine.fetch(rows.select(*(column.text for column in converted)).limit(_SAMPLE_ROWS))
         for index, column in enumerate(converted):
             column.learn([row[index] for row in sample])
     while True:
@@ -72,7 +90,7 @@ def load_typed(loader: Staging, rows: SourceRows, table: TableSettings) -> None:
         except QueryError as failure:
             if _MISFIT not in str(failure):
                 raise
-        _learn_from_misfits([column for column in converted if column.reading.convert], rows, loader.engine)
+        _learn_from_misfits([column for column in converted if column.reading.convert], rows, engine)
 
 
 def _learn_from_misfits(columns: list["_TypedColumn"], rows: SourceRows, engine: Engine) -> None:
@@ -125,7 +143,8 @@ class _TypedColumn:
             # A blank is NULL in a number or date. In a column of nothing but blanks it stays as it is.
             blank = self.text if self.reading.type == "VARCHAR" else exp.Null()
             otherwise = exp.case().when(self._is_filled(), call("error", literal(_MISFIT))).else_(blank)
-            value = first_of(self.reading.convert(self.text), otherwise)
+            quick = shortcuts(self.text, self.reading.type, self.values) if self._is_usual else []
+            value = first_of(*quick, self.reading.convert(self.text), otherwise)
         return build.named(value.copy(), self.name)
 
     def misfits(self) -> exp.Expr:
@@ -146,7 +165,7 @@ class _TypedColumn:
             elif self.source_type == STRINGS:
                 self.reading = inferred_time_reading(self.values)
             else:
-                self.reading = inferred_reading(self.values, mark or ".")
+                self._infer(mark)
         except Ambiguous as doubt:
             if is_all:
                 raise self._error(doubt.value, f"is ambiguous: {doubt.cause}", doubt.fix) from None
@@ -162,6 +181,18 @@ class _TypedColumn:
         elif self.reading == before:
             first = self.engine.fetch(self.rows.select(self.text).where(self.misfits()).limit(1))[0][0]
             raise self._error(first, f"doesn't fit the type {self.settings.type}", self.reading.fix)
+
+    def _infer(self, mark: str | None) -> None:
+        has_commas = self.rows.may_use_decimal_comma and has_decimal_commas(self.values)
+        self.reading = inferred_reading(self.values, mark or ("," if has_commas else "."))
+        if self.position == 0 and self.rows.reads_only_files and (label := totals_label(self.values)):
+            fix = 'Remove that row, or give the column the type "string" to load it too.'
+            raise self._error(label, "seems to mark a row of totals", fix)
+
+    @property
+    def _is_usual(self) -> bool:
+        """Whether no setting gives its text another meaning than DuckDB would."""
+        return not self.settings.format and self.rows.decimal_mark != ","
 
     @property
     def _keeps_blanks(self) -> bool:
