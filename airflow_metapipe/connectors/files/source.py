@@ -17,7 +17,7 @@ def read(request: Request) -> Extract:
     with open_folder(request.asset, request.folder, request.job) as folder:
         listed = find_files(folder, request.source, request.job)
         files = list(_fetch_new(folder, listed, request, digests, restamped))
-        return Extract(read_files(files, request) if files else None, digests)
+        return Extract(read_files(files, request) if files else None, digests, restamped)
 
 
 def read_files(fetched: list[SourceFile], request: Request) -> Load:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from sqlglot import exp
 
 from airflow_metapipe.connectors.protocol import Staging
-from airflow_metapipe.connectors.typed.columns import choose_columns
+from airflow_metapipe.connectors.typed.columns import Chosen, choose_columns
 from airflow_metapipe.connectors.typed.declared import declared_reading
 from airflow_metapipe.connectors.typed.inference import (
     has_decimal_commas,
@@ -21,7 +21,7 @@ from airflow_metapipe.connectors.typed.inference import (
 from airflow_metapipe.connectors.typed.reading import TEXT, Ambiguous, Reading, first_of, when
 from airflow_metapipe.connectors.typed.shortcuts import shortcuts
 from airflow_metapipe.diagnostics import JobError
-from airflow_metapipe.spec.tables import ColumnSettings, TableSettings, warehouse_type
+from airflow_metapipe.spec.tables import BOOKKEEPING, ColumnSettings, TableSettings, warehouse_type
 from airflow_metapipe.sql import build
 from airflow_metapipe.sql.build import call, literal
 from airflow_metapipe.warehouse.engine import Engine
@@ -55,6 +55,8 @@ class SourceRows:
     may_use_decimal_comma: bool = False
     #: Then the query can be tried outside the job's transaction, which a failure would end.
     reads_only_files: bool = False
+    #: Then its columns are only the declared ones, and say nothing about the others.
+    has_no_records: bool = False
 
     def select(self, *selected: exp.Expr) -> exp.Select:
         return exp.select(*selected).from_(build.positional(self.query, len(self.columns) + len(self.extras)))
@@ -70,6 +72,12 @@ def load_typed(loader: Staging, rows: SourceRows, table: TableSettings) -> None:
 
 def _load(loader: Staging, engine: Engine, rows: SourceRows, table: TableSettings) -> None:
     chosen = choose_columns([column.name for column in rows.columns], table, rows.origin)
+    if rows.has_no_records and not table.only_listed_columns:
+        known = {*BOOKKEEPING, *(column.name for column in table.columns)}
+        others = (name for name, _ in loader.published if name not in known)
+        chosen += [Chosen(ColumnSettings.model_construct(name=name), None) for name in others]
+        order = {name: at for at, (name, _) in enumerate(loader.published)}
+        chosen.sort(key=lambda column: order.get(column.settings.name, len(order)))
     columns = [_TypedColumn(settings, position, rows, engine) for settings, position in chosen]
     for column in columns:
         if table.holds_documents and column.position is not None:

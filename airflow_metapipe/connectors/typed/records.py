@@ -24,7 +24,7 @@ from airflow_metapipe.connectors.typed.reading import first_of, when, when_match
 from airflow_metapipe.connectors.typed.record_values import Kind, plain, spelling_of
 from airflow_metapipe.diagnostics import JobError
 from airflow_metapipe.spec.names import to_column_name
-from airflow_metapipe.spec.tables import TableSettings
+from airflow_metapipe.spec.tables import FILE, TableSettings
 from airflow_metapipe.sql import build
 from airflow_metapipe.sql.build import call, literal
 from airflow_metapipe.warehouse.protocol import Column
@@ -126,7 +126,8 @@ class RecordSpool:
             origin,
             decimal_mark,
             lambda position, value: self._locate(fields[position], value),
-            [] if files is None else ["_file"],
+            [] if files is None else [FILE],
+            has_no_records=not self._fields,
         )
 
     def _place(self, number: int, part: int = 0) -> str:

@@ -41,7 +41,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(repo, content):
     ("content", "source", "rows"),
     [
         ("id,tags\n1,a|b\n2,c|d\n", {}, [(1, "a|b"), (2, "c|d")]),
-        ("name\na|b\nc\n", {}, [("a|b",), ("c",)]),
+        ("name\nc\na|b\n", {}, [("a|b",), ("c",)]),
         ("amount\n1,5\n2,5\n", {"decimal": ","}, [("1.5",), ("2.5",)]),
         ("land,2025,2026\n\nPeru,1,2\n", {}, [("Peru", 1, 2)]),
         (",value\nx,y\nz,w\n", {}, [("x", "y"), ("z", "w")]),

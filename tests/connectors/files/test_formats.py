@@ -6,6 +6,8 @@ from decimal import Decimal
 
 import pytest
 
+from airflow_metapipe.storage import open_storage
+
 ROWS = [(1, "007", "19.99", "2026-01-31"), (2, None, "5.00", "2026-02-01")]
 TYPES = {"id": "BIGINT", "code": "VARCHAR", "amount": "DECIMAL(18,2)", "day": "DATE"}
 CSV = "id,code,amount,day\n1,007,19.99,2026-01-31\n2,,5,2026-02-01\n"
@@ -207,3 +209,24 @@ def test_discover_adds_a_table_for_each_file_and_sheet(repo):
     assert "not valid JSON" in found["tables"][1]["problem"]
     assert {job["rows"] for job in repo.build().values()} == {2}
     assert len(repo.cli("discover", "shop", "--json").json["tables"]) == 4
+
+
+@pytest.mark.parametrize("strategy", [{"strategy": "merge", "key": "id"}, {"strategy": "append"}, {}])
+def test_a_file_without_records_keeps_the_columns_that_are_not_declared(files_anywhere, strategy):
+    settings = {"columns": [{"name": "day", "type": "date"}], **strategy}
+    repo = files_anywhere({"orders.json": SAMPLES["json"]()}, **settings)
+    repo.build()
+    before = list(repo.types("shop.orders").items())
+    files_anywhere({"orders.json": "[]"}, **settings).build()
+    assert list(repo.types("shop.orders").items()) == before
+    assert repo.rows("shop.orders", "id") == ([(1,), (2,)] if "key" in strategy else [])
+
+
+def test_bytes_gives_a_row_for_each_file(files, tmp_path, monkeypatch):
+    monkeypatch.setenv("AIRFLOW__METAPIPE__STORAGE_URL", str(tmp_path / "storage"))
+    repo = files({"in/a.pdf": b"%PDF\0\xff", "in/b.zip": b"PK"}, source={"path": "in/*", "format": "bytes"})
+    repo.build()
+    assert [(*row[:3], open_storage().get_blob(row[3])) for row in repo.rows("shop.orders")] == [
+        ("in/a.pdf", 6, "application/pdf", b"%PDF\0\xff"),
+        ("in/b.zip", 2, "application/zip", b"PK"),
+    ]

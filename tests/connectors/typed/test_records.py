@@ -17,7 +17,7 @@ from airflow_metapipe.warehouse.engine import Engine, connect
 
 class Memory:
     text_columns = frozenset()
-    columns = ()
+    columns = published = ()
 
     def __init__(self, engine):
         self.engine = engine
