@@ -34,6 +34,7 @@ _KINDS: dict[str, Kind] = {
     "TIMESTAMP(_M?S)?": "timestamp",
     TIMESTAMPTZ: "timestamptz",
 }
+_ROWS_AT_ONCE = 2048
 _IN_QUOTES = r'(?:[^"\\]|\\.)*'
 _NOT_IN_XML = r"[\x00-\x08\x0B\x0C\x0E-\x1F\x{FFFE}\x{FFFF}]"
 
@@ -156,16 +157,16 @@ def swapped(text: exp.Expr, old: str, new: str) -> exp.Expr:
     return call("replace", text, literal(old), literal(new))
 
 
-def write_lines(engine: Engine, lines: exp.Expr, path: Path, **around: str) -> int:
-    """Writes a query's one column as it is. `around` may give a prefix, a new_line and a suffix."""
-    return engine.copy_to(
-        lines,
-        path,
-        format="csv",
-        header=False,
-        quote="",
-        escape="",
-        compression="none",
-        use_tmp_file=False,
-        **around,
-    )
+def write_lines(
+    engine: Engine, lines: exp.Expr, path: Path, prefix: str = "", comma: str = "", suffix: str = ""
+) -> int:
+    """Writes a query's one column as it is. To keep their order, DuckDB's COPY holds the lines in memory."""
+    count, between = 0, f"{comma}\n"
+    with path.open("wb") as file:
+        file.write(prefix.encode())
+        for rows in engine.stream(lines, _ROWS_AT_ONCE):
+            file.write(between.encode() if count else b"")
+            file.write(between.join([row[0] for row in rows]).encode())
+            count += len(rows)
+        file.write(("\n" * bool(count) + suffix).encode())
+    return count

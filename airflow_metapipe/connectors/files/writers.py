@@ -29,6 +29,7 @@ _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 XML_START = (
     '<?xml version="1.0" encoding="UTF-8"?>\n<rows xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance">\n'
 )
+_GROUP_BYTES, _FEWEST_IN_GROUP, _MOST_IN_GROUP = 32 * 2**20, 2048, 122_880
 #: DuckDB would round these in Parquet.
 _ROUNDED = {"HUGEINT": "DECIMAL(38,0)", "UHUGEINT|INTERVAL|BIGNUM|TIME WITH TIME ZONE": "VARCHAR"}
 
@@ -72,15 +73,12 @@ def _json_object(columns: list[Column]) -> exp.Expr:
 
 def _json(engine: Engine, rows: exp.Select, columns: list[Column], path: Path) -> int:
     return write_lines(
-        engine, rows.select(_json_object(columns)), path, prefix="[\n", new_line=",\n", suffix="\n]\n"
+        engine, rows.select(_json_object(columns)), path, prefix="[\n", comma=",", suffix="]\n"
     )
 
 
 def _json_lines(engine: Engine, rows: exp.Select, columns: list[Column], path: Path) -> int:
-    count = write_lines(engine, rows.select(_json_object(columns)), path)
-    if not count:
-        path.write_bytes(b"")
-    return count
+    return write_lines(engine, rows.select(_json_object(columns)), path)
 
 
 def _xml(engine: Engine, rows: exp.Select, columns: list[Column], path: Path) -> int:
@@ -90,12 +88,18 @@ def _xml(engine: Engine, rows: exp.Select, columns: list[Column], path: Path) ->
         for tag, column in zip(tags, columns, strict=True)
     )
     row = call("concat", literal("  <row>"), *elements, literal("</row>"))
-    return write_lines(engine, rows.select(row), path, prefix=XML_START, suffix="\n</rows>\n")
+    return write_lines(engine, rows.select(row), path, prefix=XML_START, suffix="</rows>\n")
 
 
 def _parquet(engine: Engine, rows: exp.Select, columns: list[Column], path: Path) -> int:
     exact = rows.select(*(build.named(for_parquet(column), column.name) for column in columns))
-    return engine.copy_to(exact, path, format="parquet", use_tmp_file=False)
+    # A row group is put together in memory, so it takes fewer rows if the first ones are wide.
+    first = build.subquery(exact.limit(_FEWEST_IN_GROUP), "first")
+    lengths = (call("strlen", build.cast(build.column(column.name), "text")) for column in columns)
+    widths = engine.fetch(exp.select(*(exp.Avg(this=length) for length in lengths)).from_(first))[0]
+    fitting = int(_GROUP_BYTES / (sum(filter(None, widths)) + 1))
+    size = str(min(max(fitting, _FEWEST_IN_GROUP), _MOST_IN_GROUP))
+    return engine.copy_to(exact, path, format="parquet", row_group_size=size, use_tmp_file=False)
 
 
 def for_parquet(column: Column) -> exp.Expr:

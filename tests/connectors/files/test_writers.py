@@ -74,3 +74,12 @@ def test_nested_values_are_exact_and_valid_json(written, value, spelled):
 def test_an_integer_that_parquet_would_round_is_refused_by_name(written):
     with pytest.raises(JobError, match=r"^The column n holds"):
         written(f"select [{2**127 - 1}::hugeint] as n", "parquet")
+
+
+def test_wide_rows_make_small_row_groups(tmp_path):
+    from pyarrow.parquet import read_metadata
+
+    engine, path = Engine(connect("UTC", tmp_path), Cancellation()), tmp_path / "wide.parquet"
+    query = sqlglot.parse_one("select repeat('x', 16000) as note from range(5000)", dialect="duckdb")
+    write_rows(engine, query, engine.describe(query), path, "parquet", for_spreadsheet=False)
+    assert read_metadata(path).num_row_groups > 1
