@@ -1,11 +1,12 @@
 """The `context` of an analytic, the same in a job and in a notebook."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from airflow_metapipe.cancellation import Cancellation
+from airflow_metapipe.diagnostics import JobError
 from airflow_metapipe.documents.texts import decode
 from airflow_metapipe.user_python.context import Context
 from airflow_metapipe.user_python.messages import Assignment, Channel
@@ -72,6 +73,12 @@ class AnalyticContext(Context):
         self._loaded[name] = label
         self._stamp["_model"] = ",".join(self._loaded.values())
         return Path(folder)
+
+    def ingest(self, table: str, documents: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
+        raise JobError("ingest() is for notebooks. A job writes only its own table: yield the documents.")
+
+    def run(self, *selectors: str, full: bool = False) -> list[dict[str, Any]]:
+        raise JobError('run() is for notebooks. A job starts no other: list what it needs in "inputs".')
 
 
 def main(assignment: Assignment, channel: Channel) -> None:

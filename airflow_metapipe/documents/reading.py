@@ -129,8 +129,7 @@ class Reading:
 
         path = self._spool / f"{uuid4().hex}.arrows"
         with session.local(query) as (engine, local), engine.guarded():
-            reader = engine.connection.execute(render(local, "duckdb")).to_arrow_reader(_BATCH_ROWS)
-            assert reader is not None
+            reader = engine.connection.sql(render(local, "duckdb")).to_arrow_reader(_BATCH_ROWS)
             with pa.ipc.new_stream(str(path), reader.schema) as writer:
                 try:
                     for batch in reader:

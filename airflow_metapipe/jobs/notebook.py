@@ -1,5 +1,6 @@
 """An analytic's context outside a job, for trying things out."""
 
+import logging
 import os
 import sys
 import weakref
@@ -60,6 +61,8 @@ class NotebookContext(AnalyticContext):
             connections,
         )
         super().__init__(lambda name, *arguments: served[name](*arguments), "notebook", values, None)
+        if not self.log.hasHandlers():
+            self.log.addHandler(logging.StreamHandler())
 
     def ingest(self, table: str, documents: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
         """Runs a job of the table with these documents in place of its source's, and gives that job."""

@@ -143,8 +143,14 @@ class IncomingTableSettings(TableSettings):
     @model_validator(mode="before")
     @classmethod
     def _documents_merge(cls, value: Any) -> Any:
-        has_documents = isinstance(value, dict) and value.get("doc_type")
-        return {"strategy": "merge", "key": ["id"], **value} if has_documents else value
+        if not (isinstance(value, dict) and value.get("doc_type")):
+            return value
+        for field, allowed in (("strategy", ["merge"]), ("key", ["id", ["id"]])):
+            if field in value and value[field] not in allowed:
+                raise Invalid(
+                    "has no meaning for documents", "Remove it: they are merged by id.", at=(field,)
+                )
+        return {**value, "strategy": "merge", "key": ["id"]}
 
     @model_validator(mode="after")
     def _fields_suit_documents(self) -> Self:
@@ -152,9 +158,6 @@ class IncomingTableSettings(TableSettings):
             if self.max_violations is not None:
                 raise Invalid("is for documents", 'Add "doc_type", or remove it.', at=("max_violations",))
             return self
-        if self.strategy != "merge" or self.key != ["id"]:
-            field = "key" if self.strategy == "merge" else "strategy"
-            raise Invalid("has no meaning for documents", "Remove it: they are merged by id.", at=(field,))
         if self.cursor and self.deletes != "ignore":
             raise Invalid("needs all of the source's documents", 'Remove "cursor".', at=("deletes",))
         if self.only_listed_columns or any(column.exclude or column.source for column in self.columns):

@@ -23,7 +23,7 @@ class Hit(dict[str, Any]):
         return self._hit[key]
 
     def get(self, key: str, default: Any = None) -> Any:
-        return self[key] if key in self else self._hit.get(key, default) if key[:1] == "_" else default
+        return super().get(key, self._hit.get(key, default) if str(key).startswith("_") else default)
 
 
 def as_search(query: dict[str, Any]) -> dict[str, Any]:
@@ -42,9 +42,7 @@ def hits(
         raise JobError('"size" is the most hits to read. Make it a positive number, or remove it for all.')
     body |= {"size": min(limit or _PAGE, _PAGE), "track_total_hits": True}
     strict = {"allow_partial_search_results": "false", "allow_no_indices": "false"}
-    page = cluster.ask(
-        "POST", index, "_search", body=body, decode=decode, may_be_missing=False, scroll=_KEPT_FOR, **strict
-    )
+    page = cluster.ask("POST", index, "_search", body=body, decode=decode, scroll=_KEPT_FOR, **strict)
     total = page["hits"]["total"]["value"]
     left = min(total, limit or total)
     try:
