@@ -15,9 +15,13 @@ def data_folder() -> Path:
     return airflow_home() / "metapipe"
 
 
-def option(name: str, variable: str | None = None) -> str | None:
+def option(name: str) -> str | None:
     """The option's value from `$METAPIPE_<NAME>`, else from Airflow's `[metapipe]` section."""
-    return os.environ.get(variable or f"METAPIPE_{name.upper()}") or airflow_option(name)
+    return os.environ.get(f"METAPIPE_{name.upper()}") or airflow_option(name)
+
+
+def environment(given: str | None) -> str | None:
+    return given or os.environ.get("METAPIPE_ENV") or airflow_option("environment")
 
 
 def airflow_option(name: str) -> str | None:

@@ -64,7 +64,7 @@ _OWN = [
         [
             _SELECTORS,
             _argument("--orchestration", "follow this orchestration's plan", metavar="NAME"),
-            _switch("--notify", "send the status alerts"),
+            _switch("--notify", "send the status alerts, as an orchestration does"),
             _switch("--full", "read everything again"),
             _argument("--var", "override a value", action="append", default=[], metavar="K=V"),
             _WAREHOUSE,

@@ -52,7 +52,10 @@ def execute(name: str, args: argparse.Namespace) -> NoReturn:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         code = _PIPE_CLOSED
-    except (MetapipeError, OSError) as failure:
+    except OSError as failure:
+        print(f"{failure.filename}: {failure.strerror}." if failure.filename else failure, file=sys.stderr)
+        code = 1
+    except MetapipeError as failure:
         print(failure, file=sys.stderr)
         code = 2 if isinstance(failure, UsageError) else 1
     except KeyboardInterrupt:

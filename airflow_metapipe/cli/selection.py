@@ -4,6 +4,7 @@ from argparse import Namespace
 from functools import cache
 from typing import TYPE_CHECKING
 
+from airflow_metapipe import config
 from airflow_metapipe.cli.output import note
 from airflow_metapipe.diagnostics import counted, errors_in
 from airflow_metapipe.project.load import load_project
@@ -38,7 +39,7 @@ def selected(project: Project, args: Namespace) -> list[str]:
     def changed(ref: str) -> set[str]:
         from airflow_metapipe.project.changes import changed_nodes
 
-        return changed_nodes(find_root(args.repo), ref)
+        return changed_nodes(find_root(args.repo), ref, config.environment(args.env))
 
     return sorted(
         Selector(project.nodes, changed).select(args.selectors) if args.selectors else project.nodes

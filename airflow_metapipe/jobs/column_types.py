@@ -11,6 +11,7 @@ from airflow_metapipe.sql.build import literal
 
 _INTEGER_BITS = {"TINYINT": 8, "SMALLINT": 16, "INTEGER": 32, "BIGINT": 64, "HUGEINT": 128}
 _WIDER = {("DATE", "TIMESTAMP"), ("FLOAT", "DOUBLE")}
+_ZONED = "TIMESTAMP WITH TIME ZONE"
 _EXACT_IN_A_FLOAT = 15
 _UNBOUNDED = 1000
 
@@ -53,6 +54,11 @@ def misfits(value: exp.Expr, source: str, target: str) -> exp.Expr:
     if (target, source) in _WIDER:
         return build.cast(value, target).neq(value)
     return build.not_null(value)
+
+
+def gains_a_zone(source: str, target: str) -> bool:
+    """Such values are taken to be in the repository's time zone, which only a declared type may ask for."""
+    return source in ("DATE", "TIMESTAMP") and target == _ZONED
 
 
 def widened(first: str, second: str) -> str | None:

@@ -3,7 +3,7 @@
 from sqlglot import exp
 
 from airflow_metapipe.diagnostics import JobError
-from airflow_metapipe.jobs.column_types import misfits, widened
+from airflow_metapipe.jobs.column_types import gains_a_zone, misfits, widened
 from airflow_metapipe.jobs.published import Published
 from airflow_metapipe.project.definitions import Table
 from airflow_metapipe.spec.tables import BOOKKEEPING
@@ -28,6 +28,8 @@ def settle_types(
         old = before.get(name, new)
         if old == new:
             return new
+        if name in declared and gains_a_zone(old, new):
+            return new
         if name in declared:
             options = [new]
         elif anew:
@@ -43,13 +45,20 @@ def settle_types(
                 and (not published.is_kept or fits(table.id, name, old, option))
             ):
                 return option
+        fix = f'Declare a "type" for it in "columns" that holds both, such as "{_holding_both(old, new)}"'
+        if name in declared:
+            fix = 'Declare a wider "type"'
+        restart = "" if table.settings.strategy == "history" else ", or replace the table with a full job"
         raise JobError(
-            f"The column {name} is published as {old} and now comes as {new}, and neither holds all of "
-            f'its values. Declare it in "columns", as {{"name": "{name}", "type": "string"}}, '
-            "or run a full job."
+            f"The column {name} is published as {old} and now comes as {new}, and neither holds all of its "
+            f"values. {fix}{restart}."
         )
 
     return [Column(name, settle(name, type_)) for name, type_ in staged]
+
+
+def _holding_both(old: str, new: str) -> str:
+    return "timestamptz" if all(type_.startswith(("DATE", "TIMESTAMP")) for type_ in (old, new)) else "string"
 
 
 def require_published_columns(table: Table, staged: list[Column], published: Published) -> None:
@@ -59,7 +68,7 @@ def require_published_columns(table: Table, staged: list[Column], published: Pub
         if not (name in arrived or name in excluded or name in BOOKKEEPING or settings.only_listed_columns):
             raise JobError(
                 f'The column {name} is published, and the source no longer has it. In "columns", write '
-                f'{{"name": "{name}", "optional": true}} to keep it, or "exclude": true to drop it.'
+                f'{{"name": "{name}", "optional": true}} to load it as NULL, or "exclude": true to drop it.'
             )
 
 

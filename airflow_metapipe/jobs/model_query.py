@@ -105,12 +105,18 @@ def _convert(
 def _renamed(query: exp.Expr, columns: list[Column], settings: TableSettings, model: SqlModel) -> exp.Expr:
     selected, is_same = [], True
     chosen = choose_columns([column.name for column in columns], settings, model.query.path)
+    # By name where that can be done: a view over `*` must survive a change in the order of the columns.
+    by_name = len({column.name.lower() for column in columns}) == len(columns)
     for index, (column, at) in enumerate(chosen):
-        value: exp.Expr = exp.Null() if at is None else build.column(f"c{at}")
+        value: exp.Expr = (
+            exp.Null() if at is None else build.column(columns[at].name if by_name else f"c{at}")
+        )
         if column.type or at is None or columns[at].type == '"NULL"':
             value, is_same = build.cast(value, warehouse_type(column.type or "string")), False
         is_same = is_same and at == index and columns[index].name == column.name
         selected.append(build.named(value, column.name))
     if is_same and len(chosen) == len(columns) and isinstance(model.query.tree, exp.Query):
         return query
-    return exp.select(*selected).from_(build.positional(query, len(columns)))
+    return exp.select(*selected).from_(
+        build.subquery(query, "source") if by_name else build.positional(query, len(columns))
+    )

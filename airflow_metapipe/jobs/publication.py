@@ -12,7 +12,7 @@ from airflow_metapipe.jobs.strategies import row_rules
 from airflow_metapipe.jobs.strategies.append import append
 from airflow_metapipe.jobs.strategies.change import NEW, Increment
 from airflow_metapipe.jobs.strategies.history import TIMESTAMPTZ, beginning, history, validity_type, versions
-from airflow_metapipe.jobs.strategies.merge import merge
+from airflow_metapipe.jobs.strategies.merge import lacks_old_keys, merge
 from airflow_metapipe.jobs.strategies.window import window
 from airflow_metapipe.jobs.work import Work
 from airflow_metapipe.project.definitions import SqlModel, Table
@@ -33,6 +33,10 @@ class Publication:
     #: Gives the table's number of rows.
     publish: Callable[[], int]
     untyped: list[str]
+
+
+class MustReadEverything(Exception):
+    """The source has a row that the table lacks and that the cursor has passed."""
 
 
 def count_rows(session: Session, query: exp.Expr) -> int:
@@ -76,8 +80,15 @@ class Staged:
             distinct := row_rules.without_repeats(self.session, self.staging, self.columns, self.settings)
         ) is not None:
             self.staging = self.store("distinct", distinct)
-        self.stored += [keys] if keys else []
+        keys = keys and self._typed_like_the_rows(keys)
         return self._increment(keys, files) if self.published.is_kept else self._replacement()
+
+    def _typed_like_the_rows(self, keys: str) -> str:
+        """The keys were read apart, so an empty source gives them no type."""
+        self.stored.append(keys)
+        own = self.session.describe(build.select_all(build.table(keys)))
+        wanted = [column for column in self.columns if column.name in dict(own)]
+        return keys if set(own) == set(wanted) else self.store("typed_keys", retyped(keys, own, wanted))
 
     def _settle_types(self) -> None:
         is_model, published = isinstance(self.table, SqlModel), self.published
@@ -98,7 +109,8 @@ class Staged:
     def _with_bookkeeping(self) -> list[Column]:
         own = {}
         if self.settings.strategy == "history":
-            own = dict.fromkeys((VALID_FROM, VALID_TO), validity_type(self.settings, self.columns))
+            recorded = dict(self.published.columns).get(VALID_FROM) if self.published.is_kept else None
+            own = dict.fromkeys((VALID_FROM, VALID_TO), validity_type(self.settings, self.columns, recorded))
         if self.settings.deletes == "mark":
             own[DELETED_AT] = TIMESTAMPTZ
         if taken := own.keys() & dict(self.columns).keys():
@@ -148,15 +160,20 @@ class Staged:
             keys=None if settings.deletes == "ignore" else keys or self.staging,
             cursor_start=before.cursor_start,
             read_everything=before.reads_everything,
+            has_changed=before.has_changed,
+            is_derived=self.work.node.kind == "model",
+            volatile=before.volatile,
             files=files,
             run_time=self.work.context.run_time,
             store=self.store,
             warn=self.work.context.warn,
         )
         if settings.key and settings.key != before.state.key:
-            fix = "These rows were published under another key. A full job would replace them."
+            fix = "These rows were published before it had this key. A full job would replace them."
             row_rules.require_values(session, old_rows, columns, settings)
             row_rules.refuse_repeats(session, self._current(old_rows), settings.key, settings, fix)
+        if keys and lacks_old_keys(increment, keys):
+            raise MustReadEverything
         change = _STRATEGIES[settings.strategy](increment)
 
         def publish() -> int:

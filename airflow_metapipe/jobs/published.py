@@ -1,18 +1,20 @@
 """What is published of a table as its job begins, and so how much that job must read."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
 from sqlglot import exp
 
 from airflow_metapipe.diagnostics import BrokenDefinition, JobError
+from airflow_metapipe.jobs.strategies.row_rules import lookback_error
 from airflow_metapipe.jobs.work import Work
-from airflow_metapipe.project.definitions import Table
+from airflow_metapipe.project.definitions import SqlModel, Table
 from airflow_metapipe.project.fingerprint import data_fingerprint
 from airflow_metapipe.repo.cache import digest
 from airflow_metapipe.sql import build
+from airflow_metapipe.sql.volatility import volatile_names
 from airflow_metapipe.warehouse import state
 from airflow_metapipe.warehouse.protocol import Column, Session
 from airflow_metapipe.warehouse.records import NodeState
@@ -32,6 +34,10 @@ class Published:
     cursor_start: Any = None
     #: Whether this job ignores the cursor when it reads.
     reads_everything: bool = True
+    #: Whether its definition or an input has changed since its last job.
+    has_changed: bool = False
+    #: Its columns whose values come from the run.
+    volatile: list[str] = field(default_factory=list)
 
     @property
     def read_from(self) -> Any:
@@ -39,9 +45,19 @@ class Published:
 
 
 def inspect(work: Work, table: Table, session: Session) -> Published:
-    settings = table.settings
     states = state.read_states(session, [table.id, *work.inputs])
     require_inputs(work, session, states)
+    published = _published(work, table, session, states)
+    if not isinstance(table, SqlModel):
+        return published
+    inherited = (name for each in work.inputs if each in states for name in states[each].volatile)
+    names = volatile_names(table.query.tree, inherited)
+    names |= {column.name for column in table.settings.columns if column.source_name in names}
+    return replace(published, volatile=sorted(names))
+
+
+def _published(work: Work, table: Table, session: Session, states: dict[str, NodeState]) -> Published:
+    settings = table.settings
     fingerprint = digest(
         data_fingerprint(table), [states[name].generation for name in work.inputs if name in states]
     )
@@ -73,7 +89,9 @@ def inspect(work: Work, table: Table, session: Session) -> Published:
     # The value that a table of documents remembers may be that of another cursor.
     is_forgotten = reads_again and settings.holds_documents
     start = None if is_forgotten else _cursor_start(table, relation.columns, session)
-    return Published(relation.columns, own, fingerprint, True, start, start is None or is_full or reads_again)
+    return Published(
+        relation.columns, own, fingerprint, True, start, start is None or is_full or reads_again, has_changed
+    )
 
 
 def require_inputs(work: Work, session: Session, states: dict[str, NodeState]) -> None:
@@ -99,7 +117,4 @@ def _cursor_start(table: Table, columns: list[Column], session: Session) -> Any:
         return (highest.astimezone(UTC) if highest.tzinfo else highest) - lookback
     if isinstance(highest, date):
         return highest - timedelta(days=math.ceil(lookback / timedelta(days=1)))
-    raise JobError(
-        f'"lookback" needs a cursor that is a date or a time, and {cursor} is {type_}. '
-        'Declare its "type", or remove "lookback".'
-    )
+    raise lookback_error(cursor, type_)

@@ -1,5 +1,6 @@
 """A table's job: stage, test and publish, all in one transaction."""
 
+import dataclasses
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,7 +12,7 @@ from airflow_metapipe.diagnostics import JobError, counted
 from airflow_metapipe.jobs.ingest import Ingest
 from airflow_metapipe.jobs.judging import judge
 from airflow_metapipe.jobs.model_query import located, query_intake, view_query
-from airflow_metapipe.jobs.publication import Publication, Staged, count_rows
+from airflow_metapipe.jobs.publication import MustReadEverything, Publication, Staged, count_rows
 from airflow_metapipe.jobs.published import ACCUMULATING, Published, inspect
 from airflow_metapipe.jobs.staging import Intake, extract
 from airflow_metapipe.jobs.work import Work
@@ -27,26 +28,34 @@ def build_table(work: Work, table: Table) -> None:
     if isinstance(work.run, Ingest):
         table = work.run.only_adding(table)
     with _masking(table):
-        before = None
-        rows, keys = Intake(None), None
+        before, is_repeat = None, False
         if table.settings.strategy in ACCUMULATING:
             with work.session() as session:
                 before = inspect(work, table, session)
                 is_repeat = before.is_kept and _adds_once_per_run(table) and work.already_ran(session)
-        if before and is_repeat:
+        if is_repeat:
             work.context.warn("This run has added its rows already.")
-        elif table.settings.strategy != "view":
-            rows = _intake(work, table, table.settings, before)
-            if before and before.read_from is not None and table.settings.deletes != "ignore":
-                keys = _intake(work, table, _keys_only(table.settings), None)
-        with work.session() as session:
-            before = before or inspect(work, table, session)
-            session.create_schema(work.node.asset)
-            with session.transaction():
-                _publish(
-                    work, table, session, before, _materialize(work, table, session, before, rows, keys), rows
-                )
+        try:
+            _read_and_publish(work, table, before, reads=not is_repeat and table.settings.strategy != "view")
+        except MustReadEverything:
+            work.context.report("A key behind the cursor is missing from the table, so it reads everything")
+            _read_and_publish(
+                work, table, before and dataclasses.replace(before, reads_everything=True), reads=True
+            )
     work.context.report(f"Published {table.id}: {counted(work.job.rows or 0, 'row')}")
+
+
+def _read_and_publish(work: Work, table: Table, before: Published | None, *, reads: bool) -> None:
+    rows = _intake(work, table, table.settings, before) if reads else Intake(None)
+    follows_deletes = reads and before and before.read_from is not None and table.settings.deletes != "ignore"
+    keys = _intake(work, table, _keys_only(table.settings), None) if follows_deletes else None
+    with work.session() as session:
+        before = before or inspect(work, table, session)
+        session.create_schema(work.node.asset)
+        with session.transaction():
+            _publish(
+                work, table, session, before, _materialize(work, table, session, before, rows, keys), rows
+            )
 
 
 def _intake(work: Work, table: Table, settings: TableSettings, before: Published | None) -> Intake:
@@ -130,6 +139,7 @@ def _publish(
         last_full_job=job.id if job.mode == "full" else before.state.last_full_job,
         untyped=publication.untyped,
         templates=work.templates,
+        volatile=[name for name in before.volatile if name in dict(publication.columns)],
     )
     state.save_state(session, table.id, replace(own, files=own.files | intake.restamped | intake.files))
     work.succeed(session, rows)
@@ -142,7 +152,8 @@ def _adds_once_per_run(table: Table) -> bool:
 
 def _keys_only(settings: TableSettings) -> TableSettings:
     declared = {column.name: column for column in settings.columns}
-    columns = [declared.get(name) or ColumnSettings(name=name) for name in settings.key]
+    names = dict.fromkeys([*settings.key, *([] if settings.holds_documents else [str(settings.cursor)])])
+    columns = [declared.get(name) or ColumnSettings(name=name) for name in names]
     return settings.model_copy(update={"columns": columns, "only_listed_columns": True, "cursor": None})
 
 

@@ -62,7 +62,7 @@ class Workspace:
 
 
 def choose_environment(settings: RepositorySettings, given: str | None) -> Environment:
-    name = given or config.option("environment", variable="METAPIPE_ENV")
+    name = config.environment(given)
     if name is None:
         return Environment()
     if name not in settings.environments:

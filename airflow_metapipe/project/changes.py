@@ -36,7 +36,7 @@ class Change(Struct):
 class Version:
     """The repository at one moment."""
 
-    def __init__(self, tree: Tree) -> None:
+    def __init__(self, tree: Tree, environment: str | None) -> None:
         self.tree = expand(tree).tree
         exists = not set(ROOT_FILES).isdisjoint(tree.list("").files)
         project = load_project(tree) if exists else None
@@ -44,6 +44,11 @@ class Version:
         #: With the widgets and dashboards.
         self.lineage = self.nodes | (project.visuals if project else {})
         self.root = read_root(self.tree, read_folder(self.tree, ""))
+        settings = self.root.settings
+        chosen = settings.environments.get(environment or "")
+        #: What in `metapipe.json` can change a node's data.
+        self.shared: dict[str, object] = {"timezone": settings.timezone, "dialect": settings.sql_dialect}
+        self.values = settings.vars | (chosen.vars if chosen else {})
         #: Users' Python, by path. Any of it may be imported by any node that runs Python.
         self.library = {
             p.relative_to(tree.root): p.read_bytes() for p in (tree.root / "lib").rglob("*.py") if p.is_file()
@@ -71,14 +76,14 @@ class Version:
 
 
 @contextmanager
-def versions(root: Path, ref: str) -> Iterator[tuple[Version, Version]]:
+def versions(root: Path, ref: str, environment: str | None) -> Iterator[tuple[Version, Version]]:
     """At that commit, and in the working tree."""
     with tree_at(root, ref) as earlier:
-        yield Version(earlier), Version(Tree(root))
+        yield Version(earlier, environment), Version(Tree(root), environment)
 
 
-def changed_nodes(root: Path, ref: str) -> set[str]:
-    with versions(root, ref) as (old, new):
+def changed_nodes(root: Path, ref: str, environment: str | None) -> set[str]:
+    with versions(root, ref, environment) as (old, new):
         return {change.id for change in node_changes(old, new) if change.change != "removed"}
 
 
@@ -126,10 +131,7 @@ def _aspects(old: Version, before: Node, new: Version, after: Node) -> list[Aspe
     names |= _differing(
         old.content(before.path.rpartition("/")[0]), new.content(after.path.rpartition("/")[0])
     )
-    shared = _differing(
-        *(version.root.settings.model_dump(exclude={"name", "environments"}) for version in (old, new))
-    )
-    if not (names or shared or old.library != new.library):
+    if not names and (old.shared, old.values, old.library) == (new.shared, new.values, new.library):
         return []
     what: list[Aspect] = []
     if _meaning(old, before) != _meaning(new, after):
@@ -144,10 +146,9 @@ def _meaning(version: Version, node: Node) -> object:
     """All that decides the node's data. Of a broken node, its errors."""
     if (definition := version.definition(node)) is None:
         return node.errors
-    settings = version.root.settings
-    values = {name: settings.vars.get(name) for name in values_used(definition)}
+    values = {name: version.values.get(name) for name in values_used(definition)}
     code = version.library if isinstance(definition, Table) and definition.runs_python else None
-    return data_fingerprint(definition), values, settings.timezone, settings.sql_dialect, code
+    return data_fingerprint(definition), values, version.shared, code
 
 
 def _differing(first: dict[str, object], second: dict[str, object]) -> set[str]:

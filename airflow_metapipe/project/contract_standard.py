@@ -52,9 +52,9 @@ def read_standard(file: JsonFile) -> OpenDataContractStandard:
 @cache
 def _validator() -> Draft201909Validator:
     schema = json.loads((files("open_data_contract_standard") / "schema.json").read_bytes())
-    # As shipped, the schema takes a property with no logicalType, which is optional, for a map.
+    # As shipped, the schema takes a property with no logicalType, which is optional, for one of every type.
     for case in schema["$defs"]["SchemaBaseProperty"]["allOf"]:
-        if case.get("then", {}).get("required") == ["map"]:
+        if "logicalType" in case.get("if", {}).get("properties", {}):
             case["if"]["required"] = ["logicalType"]
     return Draft201909Validator(schema)
 
@@ -68,7 +68,11 @@ def _explain(file: JsonFile, failure: ValidationError) -> Iterator[Diagnostic]:
         schema: Any = failure.schema
         known = schema["properties"] if rule == "additionalProperties" else _field_names(_validator().schema)
         for field in re.findall(r"'([^']*)'", failure.message) or [what]:
-            guess = did_you_mean(field, set(known) - {field}, "Remove it, or move it to customProperties.")
+            guess = did_you_mean(field, known, "Remove it, or move it to customProperties.")
+            if field in known or field == "rule":
+                guess = (
+                    'It goes with another "type" or "metric". Since 3.1 a library rule is named by "metric".'
+                )
             yield file.error("unknown-field", (*at, field), f'"{field}" is not a known field here', guess)
         return
     if rule == "enum":

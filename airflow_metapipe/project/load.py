@@ -49,7 +49,11 @@ class Scan:
             folder.path: stamp_of(tree, folder) for folder in self.layout.folders()
         }
         self.stamp = digest(
-            self.stamps, self.layout.root.subfolders, tree.list(TEMPLATES).files, tree.list("alerts")
+            self.stamps,
+            self.layout.root.subfolders,
+            tree.list(TEMPLATES).files,
+            tree.list("alerts"),
+            tree.list("lib"),
         )
 
     def matches(self, stamp: str, imports: Mapping[str, tuple[int, int]]) -> bool:

@@ -35,7 +35,7 @@ def read_node(tree: Tree, root: Root, asset: Asset, folder: Folder) -> tuple[Nod
         groups=list(dict.fromkeys(inherited.groups + own.groups)),
         owners=list(dict.fromkeys(inherited.owners + own.owners)),
         references=files.references,
-        diagnostics=files.diagnostics,
+        diagnostics=list(dict.fromkeys(files.diagnostics)),
         column_facts=column_facts(definition, files.json(SETTINGS)) if definition else b"",
         uses=sorted(files.uses),
     )

@@ -37,6 +37,8 @@ def summarize(
 
     @functools.cache
     def digest_of_top(top: str) -> str:
+        if top not in layout.plain:
+            return digest(tree.list(top))
         return digest({folder.path: _content_digest(tree, folder) for folder in layout.plain[top]})
 
     for found in layout.assets:

@@ -80,6 +80,8 @@ class NodeState(Struct, omit_defaults=True):
     files: dict[str, str] = field(default_factory=dict)
     #: The templates that gave some of its files.
     templates: list[str] = field(default_factory=list)
+    #: Columns such as a load time, whose values come from the run.
+    volatile: list[str] = field(default_factory=list)
     #: Columns that have held only NULL so far, so that their type means nothing yet.
     untyped: list[str] = field(default_factory=list)
 

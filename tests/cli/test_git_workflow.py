@@ -88,6 +88,14 @@ def test_changed_selects_what_differs_and_may_select_nothing(shop):
     assert "for the command line" in shop.orchestration("daily", "changed:HEAD").diagnostics()[0]["message"]
 
 
+def test_an_environments_value_counts_in_that_environment(shop):
+    shop.write({"metapipe.json": ROOT | {"environments": {"dev": {"vars": {"rate": 9}}}}})
+    assert shop.cli("ls", "changed:HEAD", "--json").json == []
+    assert [node["id"] for node in shop.cli("ls", "changed:HEAD", "--env", "dev", "--json").json] == [
+        "sales.revenue"
+    ]
+
+
 def test_problems_become_annotations_on_the_checkouts_paths(shop, monkeypatch):
     monkeypatch.setenv("GITHUB_WORKSPACE", str(shop.root.parent))
     result = shop.model("sales.top", "select 1\nfrom sales.revenu").cli("validate", "--format", "github")

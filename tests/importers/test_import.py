@@ -128,8 +128,10 @@ def test_quoted_columns_follow_their_new_names(any_repo, dbt_folder):
     (any_repo.root / "metapipe.json").unlink()
     first = model("orders", 'select 1 as "OrderId", 2 as "Net Amount"')
     second = model("new", f'select "OrderId", sum("Net Amount") as "Net Amount" from {ORDERS} group by 1')
-    imported(any_repo, dbt_folder(first, second, adapter="postgres"))
+    third = model("staged", f'select "Net Amount" as net_amount from {ORDERS}')
+    imported(any_repo, dbt_folder(first, second, third, adapter="postgres"))
     any_repo.build()
+    assert any_repo.rows("main.staged") == [(2,)]
     assert any_repo.rows("main.new", "orderid, cast(net_amount as int)") == [(1, 2)]
 
 

@@ -114,3 +114,11 @@ def test_any_allowed_name_works_as_a_table(any_repo, node):
     asset, table = node.split(".")
     any_repo.csv(node, "Ärger\n1\n").model("m.t", f'select ärger from "{asset.title()}"."{table}"').build()
     assert any_repo.rows("m.t") == [(1,)]
+
+
+def test_a_view_that_renames_columns_survives_a_change_of_their_order(any_repo):
+    any_repo.csv("s.p", "a,b\nA,B\n").model(
+        "m.v", "select * from s.p", strategy="view", columns=[{"name": "c", "source": "b"}]
+    ).build()
+    any_repo.csv("s.p", "b,x,a\nB,X,A\n").build("s.p")
+    assert any_repo.query("select * from m.v") == [{"a": "A", "c": "B"}]

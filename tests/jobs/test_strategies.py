@@ -184,7 +184,7 @@ def test_a_change_of_strategy_keeps_accumulated_rows(any_repo):
 
 def test_a_new_key_must_suit_the_published_rows(any_repo):
     load(any_repo, "id,v\n1,a\n2,a\n", **MERGE)
-    assert "another key" in refusal(any_repo, "id,v\n3,b\n", strategy="merge", key="v")
+    assert "before it had this key" in refusal(any_repo, "id,v\n3,b\n", strategy="merge", key="v")
 
 
 def test_a_new_column_is_added_and_a_vanished_one_is_refused(any_repo):
@@ -207,6 +207,67 @@ def test_a_column_keeps_its_type_while_values_fit_and_widens_without_loss(any_re
         (2, "1.50", "2.5", "3.00", "2026-01-02T10:00:00", 7),
     ]
     words = header + "3,1,many,1,2026-01-03,\n"
-    assert '{"name": "n", "type": "string"}' in refusal(any_repo, words, **MERGE)
+    assert 'holds both, such as "string"' in refusal(any_repo, words, **MERGE)
     load(any_repo, words, **MERGE, columns=[{"name": "n", "type": "string"}])
     assert any_repo.rows("shop.t", "n") == [("1.0",), ("2.5",), ("many",)]
+
+
+def test_a_load_time_or_an_edit_does_not_make_append_repeat_a_row(any_repo):
+    settings = {"strategy": "append", "cursor": "seq"}
+    any_repo.csv("shop.t", "id,seq,v\n1,1,a\n2,2,b\n").model(
+        "m.stamped", "select *, now() as seen from shop.t"
+    )
+    any_repo.model(
+        "m.log", "select id, seq, v, seen as first_seen, :run_time as loaded from m.stamped", **settings
+    ).build()
+    assert any_repo.build()["m.log"]["rows"] == 2
+    any_repo.csv("shop.t", "id,seq,v\n1,1,a\n3,2,c\n2,2,b\n")
+    any_repo.model(
+        "m.log",
+        "select id, seq, upper(v) as v, seen as first_seen, :run_time as loaded from m.stamped",
+        **settings,
+    ).build()
+    assert any_repo.rows("m.log", "id, v") == [(1, "a"), (2, "b"), (3, "C")]
+
+
+def test_an_older_row_that_comes_late_undoes_nothing_and_finds_its_place_in_history(any_repo):
+    for table, strategy in (("shop.m", MERGE), ("shop.h", HISTORY)):
+        for rows in ("1,2026-01-01,a\n1,2026-01-05,c\n", "1,2026-01-03,b\n", "1,2026-01-03,b\n"):
+            any_repo.csv(table, f"id,day,v\n{rows}", **strategy, cursor="day", lookback="9d").build(table)
+    assert any_repo.rows("shop.m", "v") == [("c",)]
+    assert any_repo.rows("shop.h", "v, _valid_from, _valid_to") == [
+        ("a", "2026-01-01", "2026-01-03"),
+        ("b", "2026-01-03", "2026-01-05"),
+        ("c", "2026-01-05", None),
+    ]
+
+
+def test_a_change_of_cursor_cuts_no_recorded_time(any_repo):
+    load(any_repo, "id,day,n\n1,2026-01-01,1\n", **HISTORY)
+    before = any_repo.rows("shop.t")
+    load(any_repo, "id,day,n\n1,2026-01-01,1\n", **HISTORY, cursor="day")
+    assert any_repo.rows("shop.t") == before
+    assert "Set the cursor back" in refusal(any_repo, "id,day,n\n1,2026-01-01,1\n", **HISTORY, cursor="n")
+
+
+@pytest.mark.parametrize("strategy", [MERGE, HISTORY], ids=["merge", "history"])
+def test_a_key_that_comes_back_behind_the_cursor_is_loaded_again(any_repo, strategy):
+    settings = {**strategy, "cursor": "seq", "deletes": "remove"}
+    current = "shop.t where _valid_to is null" if strategy is HISTORY else "shop.t"
+    for rows, ids in (("1,1\n2,5\n", [1, 2]), ("2,5\n", [2]), ("1,1\n2,5\n", [1, 2]), ("", [])):
+        load(any_repo, f"id,seq\n{rows}", **settings)
+        assert any_repo.rows(current, "id") == [(n,) for n in ids]
+
+
+def test_lookback_on_a_number_is_refused_from_the_first_load_on(any_repo):
+    assert "date or a time" in refusal(any_repo, "id,seq\n1,1\n", **MERGE, cursor="seq", lookback="1h")
+
+
+@pytest.mark.parametrize(
+    ("where", "severity"), [(":cursor is null or seq > :cursor", "error"), ("seq >= :cursor", "warning")]
+)
+def test_a_cursor_that_would_lose_rows_is_diagnosed(repo, where, severity):
+    repo.csv("shop.t", "seq\n1\n").model("m.t", f"from shop.t where {where}", strategy="window", cursor="seq")
+    assert [(found["code"], found["severity"]) for found in repo.diagnostics()] == [
+        ("cursor-misuse", severity)
+    ]

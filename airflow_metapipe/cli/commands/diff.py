@@ -3,6 +3,7 @@ from argparse import Namespace
 
 import msgspec
 
+from airflow_metapipe import config
 from airflow_metapipe.cli.annotations import print_annotations
 from airflow_metapipe.cli.output import print_json, print_table
 from airflow_metapipe.diagnostics import Diagnostic, errors_in, render
@@ -14,7 +15,7 @@ from airflow_metapipe.repo.locate import find_root
 
 def main(args: Namespace) -> int:
     root = find_root(args.repo)
-    with versions(root, args.ref) as (old, new):
+    with versions(root, args.ref, config.environment(args.env)) as (old, new):
         of_nodes = list(node_changes(old, new))
         changes, downstream = [*of_nodes, *other_changes(old, new)], _downstream(of_nodes, new)
         lost = {new.tree.relocate(found) for found in lost_columns(old.lineage, new.lineage)}

@@ -5,6 +5,7 @@ from airflow_metapipe.cli.selection import open_workspace
 from airflow_metapipe.diagnostics import JobError, counted, errors_in
 from airflow_metapipe.jobs.pruning import drop_tables, orphans
 from airflow_metapipe.project.load import load_project
+from airflow_metapipe.warehouse.protocol import QueryError
 
 
 def main(args: Namespace) -> int:
@@ -16,7 +17,10 @@ def main(args: Namespace) -> int:
             )
         found = orphans(workspace, project, note)
         if found and args.drop:
-            drop_tables(workspace, found, note)
+            try:
+                drop_tables(workspace, found, note)
+            except QueryError as failure:
+                raise JobError(f"Nothing was dropped: {failure}. Drop or change that first.") from None
     if args.json:
         print_json([{"id": table, "dropped": args.drop} for table in found])
     elif found:

@@ -28,7 +28,7 @@ def main(args: Namespace) -> int:
     tasks = [
         replace(task, alerts=[], mode="full" if args.full else task.mode) for task in _tasks(project, args)
     ]
-    if args.notify:
+    if args.notify or args.orchestration:
         from airflow_metapipe.project.alerting import subscribe
 
         subscribe({task.id: task for task in tasks}, project.alerts)

@@ -107,7 +107,15 @@ class Rewriter:
         if not result.inputs:
             return
         words = [word for word in sql.tree.find_all(exp.Identifier) if _names_a_column(word)]
-        present = {self._folded(word) for word in words}
+        # `"Order Date" as order_date` gives that name, and doesn't show that another column has it.
+        present = {self._folded(word) for word in words} - {
+            self._folded(alias.args["alias"])
+            for alias in sql.tree.find_all(exp.Alias)
+            if any(
+                to_column_name(column.name) == alias.alias != column.name
+                for column in alias.find_all(exp.Column)
+            )
+        }
         imported = {to_id(t.alias_or_name) for t in sql.tables if self._is_imported(t)}
         for word in words:
             name = to_column_name(word.name)

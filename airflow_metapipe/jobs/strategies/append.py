@@ -26,8 +26,18 @@ def append(increment: Increment) -> Change:
         exp.select(exp.Min(this=build.column(cursor))).from_(build.table(increment.staging))
     )[0][0]
     seen = increment.old(exp.Star()).where(build.column(cursor) >= build.literal(lowest))
-    unseen = unseen_rows(staged, seen, increment.staged, increment.known)
+    compared = [c for c in increment.staged if c.name in increment.known and c.name not in increment.volatile]
+    if increment.has_changed:
+        # A column that is now worked out in another way can't tell whether a row was seen.
+        compared = [column for column in compared if not _has_lost_values(increment, seen, column)]
+    unseen = unseen_rows(staged, seen, increment.staged, [cursor, *(column.name for column in compared)])
     return Change(build.select_all(build.table(increment.store("unseen", unseen))))
+
+
+def _has_lost_values(increment: Increment, seen: exp.Expr, column: Column) -> bool:
+    values = exp.select(comparable(column))
+    lost = values.from_(build.subquery(seen, "rows")).except_(values.from_(build.table(increment.staging)))
+    return increment.is_derived and bool(increment.session.fetch(lost.limit(1)))
 
 
 def unseen_rows(new: exp.Expr, seen: exp.Expr, columns: list[Column], compared: list[str]) -> exp.Select:

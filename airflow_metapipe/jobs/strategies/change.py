@@ -33,6 +33,12 @@ class Increment:
     keys: str | None
     cursor_start: Any
     read_everything: bool
+    #: Whether its definition or an input has changed since the last job.
+    has_changed: bool
+    #: Whether the rows are worked out by a query, and not delivered by a source.
+    is_derived: bool
+    #: Columns such as a load time, which differ each time that the same row is read.
+    volatile: list[str]
     #: The files that were read, each of which replaces its own rows.
     files: list[str]
     run_time: datetime
@@ -43,11 +49,16 @@ class Increment:
     def old(self, *selected: exp.Expr) -> exp.Select:
         return exp.select(*selected).from_(build.subquery(self.published, OLD))
 
+    @property
+    def same_key(self) -> list[exp.Expr]:
+        return [build.column(name, NEW).eq(build.column(name, OLD)) for name in self.settings.key]
+
     def has_key_in(self, table: str, *conditions: exp.Expr) -> exp.Exists:
         """Whether that table has the published row's key."""
-        matches = [build.column(name, NEW).eq(build.column(name, OLD)) for name in self.settings.key]
         return exp.Exists(
-            this=exp.select(build.literal(1)).from_(build.table(table, NEW)).where(*matches, *conditions)
+            this=exp.select(build.literal(1))
+            .from_(build.table(table, NEW))
+            .where(*self.same_key, *conditions)
         )
 
 

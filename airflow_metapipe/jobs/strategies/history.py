@@ -4,6 +4,8 @@ from datetime import datetime
 
 from sqlglot import exp
 
+from airflow_metapipe.diagnostics import JobError
+from airflow_metapipe.jobs.column_types import widened
 from airflow_metapipe.jobs.strategies.change import NEW, OLD, Change, Increment, comparable
 from airflow_metapipe.jobs.strategies.merge import marking
 from airflow_metapipe.spec.tables import DELETED_AT, VALID_FROM, VALID_TO, TableSettings
@@ -11,21 +13,36 @@ from airflow_metapipe.sql import build
 from airflow_metapipe.warehouse.protocol import Column
 
 TIMESTAMPTZ = "TIMESTAMP WITH TIME ZONE"
+_TIMES = ("DATE", "TIMESTAMP", TIMESTAMPTZ)
 
 
-def validity_type(settings: TableSettings, columns: list[Column]) -> str:
-    return dict(columns)[settings.cursor] if settings.cursor else TIMESTAMPTZ
-
-
-def versions(rows: exp.Expr, begins: exp.Expr, settings: TableSettings, columns: list[Column]) -> exp.Select:
-    """Rows, named NEW, in all of the table's columns. Each is valid until its key's next one begins."""
-    order = exp.Order(expressions=[build.column(settings.cursor, NEW).asc()]) if settings.cursor else None
-    partition = [build.column(name, NEW) for name in settings.key]
-    ends = (
-        exp.Window(this=exp.Lead(this=begins.copy()), partition_by=partition, order=order)
-        if order
-        else exp.Null()
+def validity_type(settings: TableSettings, columns: list[Column], published: str | None) -> str:
+    """After a change of cursor, a type that holds both the recorded times and the new ones."""
+    own = dict(columns)[settings.cursor] if settings.cursor else TIMESTAMPTZ
+    if published in _TIMES and own in _TIMES:
+        return max(published, own, key=_TIMES.index)
+    if found := own if published is None else widened(published, own):
+        return found
+    raise JobError(
+        f"Its versions are dated as {published}, and this cursor is {own}. Set the cursor back, or begin a "
+        "new history under another name."
     )
+
+
+def versions(
+    rows: exp.Expr,
+    begins: exp.Expr,
+    settings: TableSettings,
+    columns: list[Column],
+    until: exp.Expr | None = None,
+) -> exp.Select:
+    """Rows, named NEW, in all of the table's columns. Each is valid until its key's next one begins."""
+    ends: exp.Expr = exp.Null()
+    if settings.cursor:
+        order = exp.Order(expressions=[build.column(settings.cursor, NEW).asc()])
+        partition = [build.column(name, NEW) for name in settings.key]
+        ends = exp.Window(this=exp.Lead(this=begins.copy()), partition_by=partition, order=order)
+        ends = ends if until is None else build.call("least", ends, until)
     own = {VALID_FROM: begins, VALID_TO: ends, DELETED_AT: exp.Null()}
     selected = (
         build.named(build.cast(own[name], type_), name) if name in own else build.column(name, NEW)
@@ -40,40 +57,63 @@ def beginning(settings: TableSettings, run_time: datetime, table: str) -> exp.Ex
 
 def history(increment: Increment) -> Change:
     settings, is_current = increment.settings, build.is_null(build.column(VALID_TO, OLD))
-    same_key = [build.column(name, OLD).eq(build.column(name, NEW)) for name in settings.key]
-    equal = (exp.NullSafeEQ(this=comparable(c, OLD), expression=comparable(c, NEW)) for c in increment.staged)
-    is_known = exp.and_(is_current, *equal)
-    if settings.cursor:
-        is_known = exp.or_(is_known, build.column(settings.cursor, OLD) > build.column(settings.cursor, NEW))
-    # A version never begins before the last one of its key has begun or ended.
-    last = exp.Max(this=exp.func("coalesce", build.column(VALID_TO, OLD), build.column(VALID_FROM, OLD)))
-    floor = build.named(exp.Subquery(this=increment.old(last).where(*same_key)), "_floor")
-    unknown = exp.not_(exp.Exists(this=increment.old(build.literal(1)).where(*same_key, is_known)))
-    fresh = exp.select(exp.Star(), floor).from_(build.table(increment.staging, NEW)).where(unknown)
-    begins = build.call("greatest", beginning(settings, increment.run_time, NEW), build.column("_floor", NEW))
-    added = increment.store("versions", versions(fresh, begins, settings, increment.columns))
-
-    successor = (
-        exp.select(exp.Min(this=build.column(VALID_FROM, NEW)))
-        .from_(build.table(added, NEW))
-        .where(*same_key)
-    )
-    ends: exp.Expr = exp.Subquery(this=successor)
-    is_over: exp.Expr = increment.has_key_in(added)
+    added = increment.store("versions", _new_versions(increment))
+    follows: exp.Expr = is_current
+    if cursor := settings.cursor:
+        is_newer = exp.func("coalesce", build.column(cursor, NEW) >= build.column(cursor, OLD), is_current)
+        follows = exp.and_(
+            is_newer, exp.or_(is_current, build.column(VALID_FROM, NEW) < build.column(VALID_TO, OLD))
+        )
+    successor = exp.select(exp.Min(this=build.column(VALID_FROM, NEW))).from_(build.table(added, NEW))
+    ends: exp.Expr = exp.Subquery(this=successor.where(*increment.same_key, follows))
+    is_over: exp.Expr = increment.has_key_in(added, follows)
     updates: dict[str, tuple[exp.Expr, exp.Expr]] = {}
     if VALID_FROM not in increment.known:
         # The rows that another strategy gathered become the first versions.
         updates[VALID_FROM] = beginning(settings, increment.run_time, OLD), exp.true()
     if increment.keys and settings.deletes == "remove":
-        is_over = exp.or_(is_over, exp.not_(increment.has_key_in(increment.keys)))
+        is_over = exp.or_(is_over, exp.and_(is_current, exp.not_(increment.has_key_in(increment.keys))))
         ends = exp.func(
             "coalesce", ends, build.call("greatest", _now(increment), build.column(VALID_FROM, OLD))
         )
     elif increment.keys:
         mark, is_wrong = marking(increment, increment.keys)
         updates[DELETED_AT] = mark, exp.and_(is_current, exp.not_(is_over), is_wrong)
-    updates[VALID_TO] = ends, exp.and_(is_current, is_over)
+    updates[VALID_TO] = ends, is_over
     return Change(build.select_all(build.table(added)), updates=updates)
+
+
+def _new_versions(increment: Increment) -> exp.Select:
+    settings, same_key = increment.settings, increment.same_key
+    valid_from, valid_to = build.column(VALID_FROM, OLD), build.column(VALID_TO, OLD)
+
+    def of_key(value: exp.Expr, *conditions: exp.Expr) -> exp.Expr:
+        return exp.Subquery(this=increment.old(value).where(*same_key, *conditions))
+
+    equal = (exp.NullSafeEQ(this=comparable(c, OLD), expression=comparable(c, NEW)) for c in increment.staged)
+    is_known = exp.and_(build.is_null(valid_to), *equal)
+    # A version never begins before the last one of its key has begun or ended.
+    bounds = [build.named(of_key(exp.Max(this=exp.func("coalesce", valid_to, valid_from))), "_floor")]
+    own = beginning(settings, increment.run_time, NEW)
+    begins: exp.Expr = build.call("greatest", own, build.column("_floor", NEW))
+    until = None
+    if settings.cursor:
+        # Unless it arrives late: then it takes its place among them, and ends where the next one begins.
+        old, until = build.column(settings.cursor, OLD), build.column("_next", NEW)
+        bounds.append(
+            build.named(of_key(exp.Min(this=exp.func("coalesce", valid_from, old)), old > own), "_next")
+        )
+        is_known = exp.or_(is_known, exp.and_(build.not_null(until), old.eq(own)))
+        begins = exp.case().when(build.is_null(until), begins).else_(own)
+    bounded = exp.select(exp.Star(), *bounds).from_(build.table(increment.staging, NEW))
+    unknown = exp.not_(exp.Exists(this=increment.old(build.literal(1)).where(*same_key, is_known)))
+    return versions(
+        build.select_all(build.subquery(bounded, NEW)).where(unknown),
+        begins,
+        settings,
+        increment.columns,
+        until,
+    )
 
 
 def _now(increment: Increment) -> exp.Expr:

@@ -3,12 +3,13 @@
 from sqlglot import exp
 
 from airflow_metapipe.diagnostics import counted
-from airflow_metapipe.jobs.strategies.change import OLD, Change, Increment
-from airflow_metapipe.spec.tables import DELETED_AT
+from airflow_metapipe.jobs.strategies.change import NEW, OLD, Change, Increment
+from airflow_metapipe.spec.tables import DELETED_AT, VALID_TO
 from airflow_metapipe.sql import build
 
 
 def merge(increment: Increment) -> Change:
+    _drop_outdated(increment)
     added, replaced = (
         build.select_all(build.table(increment.staging)),
         increment.has_key_in(increment.staging),
@@ -22,6 +23,35 @@ def merge(increment: Increment) -> Change:
     if increment.settings.deletes == "remove":
         return Change(added, exp.or_(replaced, exp.not_(increment.has_key_in(increment.keys))))
     return Change(added, replaced, {DELETED_AT: marking(increment, increment.keys)})
+
+
+def _drop_outdated(increment: Increment) -> None:
+    """An older row that is delivered late doesn't undo a newer one. A query's result always stands."""
+    if (cursor := increment.settings.cursor) and not (increment.is_derived or increment.read_everything):
+        newer = increment.old(build.literal(1)).where(
+            *increment.same_key, build.column(cursor, OLD) > build.column(cursor, NEW)
+        )
+        increment.session.execute(
+            exp.delete(build.table(increment.staging, NEW), where=exp.Exists(this=newer))
+        )
+
+
+def lacks_old_keys(increment: Increment, keys: str) -> bool:
+    """Whether the source has a key behind the cursor that the table lacks, such as one that is back."""
+    if not (cursor := increment.settings.cursor):
+        return False
+    is_current = build.is_null(build.column(VALID_TO, OLD)) if VALID_TO in increment.known else exp.true()
+    present = increment.old(build.literal(1)).where(*increment.same_key, is_current)
+    staged = (
+        exp.select(build.literal(1)).from_(build.table(increment.staging, OLD)).where(*increment.same_key)
+    )
+    is_behind = build.column(cursor, NEW) < build.literal(increment.cursor_start)
+    lacking = (is_behind, *(exp.not_(exp.Exists(this=rows)) for rows in (present, staged)))
+    return bool(
+        increment.session.fetch(
+            exp.select(build.literal(1)).from_(build.table(keys, NEW)).where(*lacking).limit(1)
+        )
+    )
 
 
 def marking(increment: Increment, keys: str) -> tuple[exp.Expr, exp.Expr]:

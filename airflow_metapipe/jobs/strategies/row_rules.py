@@ -17,16 +17,31 @@ def require_values(session: Session, rows: exp.Expr, columns: list[Column], sett
             hint = did_you_mean(name, dict(columns), f"The columns are {', '.join(dict(columns))}.")
             raise JobError(f'The {role} "{name}" is not a column. {hint}')
     if roles:
+        types = dict(columns)
         counts = (exp.Count(this=build.column(name)) for name in roles)
         total, *filled = session.fetch(
             exp.select(build.count(), *counts).from_(build.subquery(rows, "rows"))
         )[0]
         for (name, role), count in zip(roles.items(), filled, strict=True):
+            if (
+                role == "cursor"
+                and settings.lookback
+                and count
+                and not types[name].startswith(("DATE", "TIMESTAMP"))
+            ):
+                raise lookback_error(name, types[name])
             if count < total:
                 raise JobError(
                     f"The {role} {name} is NULL in {counted(total - count, 'row')}. "
                     "Fill it, or leave those rows out."
                 )
+
+
+def lookback_error(cursor: str, type_: str) -> JobError:
+    return JobError(
+        f'"lookback" needs a cursor that is a date or a time, and {cursor} is {type_}. '
+        'Declare its "type", or remove "lookback".'
+    )
 
 
 def without_repeats(

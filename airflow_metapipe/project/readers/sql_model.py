@@ -1,5 +1,5 @@
-from airflow_metapipe.diagnostics import error
 from airflow_metapipe.project.checks import read_checks
+from airflow_metapipe.project.cursor_checks import check_cursor
 from airflow_metapipe.project.definitions import SqlModel
 from airflow_metapipe.project.node_files import NodeFiles
 from airflow_metapipe.repo.layout import SETTINGS, SQL
@@ -17,10 +17,6 @@ def read(files: NodeFiles) -> SqlModel | None:
         block = f'Add an output block with "table": "{files.folder.id}".'
         text = files.required_text(SQL, block if files.asset.type == "ui" else "Put the model's query there.")
         query = files.noted(parse_query(text, files.root.sql_dialect, files.folder.file(SQL)), is_test=False)
-        if settings and "cursor" in query.values and not settings.cursor:
-            message, hint = "uses :cursor, but the table has none", f'Set "cursor" in {SETTINGS}.'
-            files.diagnostics.append(
-                error("unknown-value", query.path, query.line_of_text(":cursor"), message, hint)
-            )
+        files.diagnostics += check_cursor(query, settings) if settings else ()
         return SqlModel(files.id, files.folder.path, settings, checks, query) if settings else None
     return None

@@ -22,6 +22,8 @@ from airflow_metapipe.sql.render import render
 from airflow_metapipe.warehouse.postgres.types import from_postgres
 from airflow_metapipe.warehouse.protocol import Column, QueryError, Row
 
+#: The setting that doesn't exist, which makes a view fail until its next job.
+BROKEN_VIEW_MARK = "metapipe.this_view_awaits_its_next_job"
 _CHUNK_BYTES = 2**18
 _DEFAULTS = {"connect_timeout": 20, "keepalives_idle": 60, "fallback_application_name": "metapipe"}
 _SESSION = {
@@ -180,6 +182,8 @@ class DependencyError(QueryError):
 def _explained(failure: psycopg.Error, sql: str) -> JobError:
     details = failure.diag
     message = details.message_primary or str(failure)
+    if BROKEN_VIEW_MARK in message:
+        return QueryError("This view reads a column that is gone. Mend its model, and run it.")
     if isinstance(failure, errors.DependentObjectsStillExist) or "used by a view" in message:
         return DependencyError(f"{message} ({details.message_detail})")
     # The context of a COPY names the column, and then quotes the whole row.

@@ -6,7 +6,11 @@ from typing import NamedTuple
 
 from airflow_metapipe.diagnostics import JobError
 from airflow_metapipe.sql import build
-from airflow_metapipe.warehouse.postgres.connection import DependencyError, PostgresConnection
+from airflow_metapipe.warehouse.postgres.connection import (
+    BROKEN_VIEW_MARK,
+    DependencyError,
+    PostgresConnection,
+)
 from airflow_metapipe.warehouse.protocol import QueryError
 
 _DEPENDENT_VIEWS = """
@@ -29,7 +33,7 @@ SELECT format('GRANT %%s ON %%s TO %%s%%s', privilege_type, %s::text,
     CASE WHEN is_grantable THEN ' WITH GRANT OPTION' END)
 FROM pg_class, aclexplode(relacl) WHERE oid = to_regclass(%s) AND grantee <> relowner
 """
-_BROKEN_VIEW = "SELECT WHERE current_setting('metapipe.this_view_awaits_its_next_job')::bool"
+_BROKEN_VIEW = f"SELECT WHERE current_setting('{BROKEN_VIEW_MARK}')::bool"
 
 
 class View(NamedTuple):
