@@ -70,7 +70,7 @@ class Contents:
     def _each(self, rows: exp.Select, digest: exp.Expr, content: exp.Expr) -> Iterator[tuple[Any, ...]]:
         query = exp.select(digest.copy(), content.copy()).from_(build.subquery(rows, "rows"))
         # Few rows at a time, as each may be large.
-        batches = self._session.stream(query.where(build.not_null(exp.paren(content))), 100)  # type: ignore[call-arg]
+        batches = self._session.stream(query.where(build.not_null(exp.paren(content))), 100)
         for row in chain.from_iterable(batches):
             self._cancellation.check()
             yield row

@@ -7,10 +7,16 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
 from airflow_metapipe.spec.alerts import ChannelSettings, StatusAlertSettings
+from airflow_metapipe.spec.collections import CollectionSettings
 from airflow_metapipe.spec.connector_types import ConnectorType, Direction, connector_type, type_names
+from airflow_metapipe.spec.consolidation import ConsolidationSettings
+from airflow_metapipe.spec.distributions import DistributionSettings
+from airflow_metapipe.spec.documents import DocumentSchemaSettings
 from airflow_metapipe.spec.exports import TriggerSettings
 from airflow_metapipe.spec.orchestrations import OrchestrationSettings
+from airflow_metapipe.spec.python_models import PythonTableSettings
 from airflow_metapipe.spec.repository import Metadata, RepositorySettings
+from airflow_metapipe.spec.schemas import SchemaSettings
 from airflow_metapipe.spec.tables import IntegrationTableSettings, ModelSettings, TableSettings
 from airflow_metapipe.spec.tests import Test, Tests
 from airflow_metapipe.spec.ui_model import UiModel
@@ -28,6 +34,9 @@ FILE_PATTERNS = {
     "tests": "**/tests.json",
     "export": "exports/*/settings.json",
     "trigger": "exports/*/*/settings.json",
+    "schema": "schemas/*/settings.json",
+    "collection": "collections/*/settings.json",
+    "distribution": "distributions/*/settings.json",
     "orchestration": "orchestrations/*/settings.json",
     "alert-connection": "alerts/connections/*/settings.json",
     "status-alert": "alerts/status_alerts/*/settings.json",
@@ -64,7 +73,10 @@ def json_schemas() -> dict[str, dict[str, Any]]:
         "tables": RootModel[list[_TableEntry]],
         "model": ModelSettings,
         "ui-model": UiModel,
-        "model-table": TableSettings,
+        "model-table": RootModel[TableSettings | PythonTableSettings | ConsolidationSettings],
+        "schema": RootModel[SchemaSettings | DocumentSchemaSettings],
+        "collection": CollectionSettings,
+        "distribution": DistributionSettings,
         "tests": Tests,
         "orchestration": OrchestrationSettings,
         "alert-connection": ChannelSettings,

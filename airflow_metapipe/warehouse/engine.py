@@ -2,8 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +37,17 @@ def streaming_megabytes() -> int:
     return 400 + 100 * (os.cpu_count() or 1)
 
 
+def leanly(streaming: Callable[[], AbstractContextManager[None]], load: Callable[[], None]) -> None:
+    """Loads under the limit for streaming, and again without it if the rows are too wide for that."""
+    try:
+        with streaming():
+            load()
+    except TransientError as failure:
+        if "Out of Memory" not in str(failure):
+            raise
+        load()
+
+
 class Engine:
     dialect = "duckdb"
 
@@ -65,6 +76,15 @@ class Engine:
         listed = ", ".join(f"{name} {build.literal(value).sql('duckdb')}" for name, value in options.items())
         target = build.literal(str(path)).sql("duckdb")
         return int(self.run(f"COPY ({render(query, 'duckdb')}) TO {target} ({listed})")[0][0])
+
+    @contextmanager
+    def streaming(self) -> Iterator[None]:
+        """For an engine that is alone on its database."""
+        self.connection.execute(f"SET memory_limit = '{streaming_megabytes()}MB'")
+        try:
+            yield
+        finally:
+            self.connection.execute("RESET memory_limit")
 
     def run(self, sql: str) -> list[Row]:
         with self.guarded():

@@ -13,7 +13,7 @@ from sqlglot import exp
 from airflow_metapipe.connectors.database.protocol import Database
 from airflow_metapipe.connectors.database.selection import Selection
 from airflow_metapipe.connectors.protocol import Extract, ReadRequest, Staging
-from airflow_metapipe.connectors.typed.declared import warehouse_type
+from airflow_metapipe.spec.tables import warehouse_type
 from airflow_metapipe.sql import build
 from airflow_metapipe.warehouse.postgres.connection import PostgresConnection, parameters_of
 from airflow_metapipe.warehouse.postgres.types import to_postgres

@@ -4,9 +4,9 @@ from airflow_metapipe.connectors.database.destination import Change, Existing
 from airflow_metapipe.connectors.database.outgoing import Outgoing, outgoing
 from airflow_metapipe.connectors.database.protocol import open_database
 from airflow_metapipe.connectors.protocol import WriteRequest
+from airflow_metapipe.connectors.sent_names import sent_name
 from airflow_metapipe.diagnostics import JobError, counted, did_you_mean
 from airflow_metapipe.spec.database import DatabaseExport, DatabaseTarget
-from airflow_metapipe.spec.exports import TriggerSettings
 from airflow_metapipe.spec.names import to_column_name
 from airflow_metapipe.warehouse.protocol import QueryError
 
@@ -32,7 +32,7 @@ def write(request: Request) -> int:
 
 def _change(request: Request, rows: Outgoing, existing: Existing | None, label: str) -> Change:
     trigger, sent = request.trigger, [column.name for column in rows.columns]
-    key = [_sent_name(name, trigger, sent) for name in trigger.key]
+    key = [sent_name(name, trigger, sent) for name in trigger.key]
     if key:
         sources = {column.source_name: column.name for column in trigger.columns} or {n: n for n in sent}
         rows = rows.one_per_key(key, sources.get(trigger.cursor or ""))
@@ -68,16 +68,6 @@ def _replaces(request: Request, existing: Existing, label: str) -> bool:
             'Empty the table first, or set "overwrite": true in "target" to have its rows replaced.'
         )
     return False
-
-
-def _sent_name(written: str, trigger: TriggerSettings, sent: list[str]) -> str:
-    """A key column may go by its name at the destination, or by that in the table."""
-    names = {column.source_name: column.name for column in trigger.columns}
-    names |= {to_column_name(name): name for name in sent}
-    if found := (written if written in sent else names.get(to_column_name(written))):
-        return found
-    hint = did_you_mean(written, sent, f"They are {', '.join(sent)}.")
-    raise JobError(f'The key "{written}" is not among the columns that are sent. {hint}')
 
 
 def _destination_name(name: str, existing: Existing, label: str) -> str:

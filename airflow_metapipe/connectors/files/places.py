@@ -8,12 +8,12 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, Protocol
 
-from airflow_metapipe.connectors.files.s3 import SCHEME, s3_errors, s3_files
 from airflow_metapipe.connectors.placeholders import fill
 from airflow_metapipe.connectors.protocol import JobContext
 from airflow_metapipe.diagnostics import JobError, TransientError
 from airflow_metapipe.file_lock import Wait, acquire
 from airflow_metapipe.repo.locate import bundle_version
+from airflow_metapipe.s3 import SCHEME, s3_errors, s3_files
 from airflow_metapipe.spec.file_exports import FilesExport, FileTarget
 from airflow_metapipe.web_requests.waiting import cancelable
 

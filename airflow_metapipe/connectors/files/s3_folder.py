@@ -6,8 +6,8 @@ from tempfile import mkdtemp
 from typing import Any
 
 from airflow_metapipe.connectors.files.folder import Listed, SourceFile, extension_of
-from airflow_metapipe.connectors.files.s3 import SCHEME, s3_errors, s3_files
 from airflow_metapipe.connectors.protocol import JobContext
+from airflow_metapipe.s3 import SCHEME, s3_errors, s3_files
 from airflow_metapipe.web_requests.waiting import cancelable
 
 

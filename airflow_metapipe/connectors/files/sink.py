@@ -5,6 +5,7 @@ from sqlglot import exp
 from airflow_metapipe.connectors.files.places import place_of
 from airflow_metapipe.connectors.files.writers import write_rows
 from airflow_metapipe.connectors.protocol import WriteRequest
+from airflow_metapipe.connectors.sent_names import sent_name
 from airflow_metapipe.spec.exports import TriggerSettings
 from airflow_metapipe.spec.file_exports import FilesExport, FileTarget
 from airflow_metapipe.sql import build
@@ -38,10 +39,9 @@ def _one_per_key(
 ) -> tuple[exp.Expr, list[str]]:
     """And the key, by the names in the file."""
     from airflow_metapipe.connectors.database.outgoing import Outgoing
-    from airflow_metapipe.connectors.database.sink import _sent_name
 
     sent = [column.name for column in columns]
-    key = [_sent_name(name, trigger, sent) for name in trigger.key]
+    key = [sent_name(name, trigger, sent) for name in trigger.key]
     sources = {column.source_name: column.name for column in trigger.columns} or {name: name for name in sent}
     rows = Outgoing(engine, build.select_all(build.subquery(query, "sent")), columns)
     return rows.one_per_key(key, sources.get(trigger.cursor or "")).query, key

@@ -8,10 +8,10 @@ import duckdb
 from sqlglot import exp
 
 from airflow_metapipe.cancellation import Cancellation
-from airflow_metapipe.diagnostics import JobError, TransientError
+from airflow_metapipe.diagnostics import JobError
 from airflow_metapipe.sql import build
 from airflow_metapipe.warehouse.alterations import alterations
-from airflow_metapipe.warehouse.engine import Engine
+from airflow_metapipe.warehouse.engine import Engine, leanly
 from airflow_metapipe.warehouse.protocol import Column, Loader, Relation
 
 # Two transactions that create the same schema conflict.
@@ -28,7 +28,7 @@ class EmbeddedSession(Engine):
         streaming: Callable[[], AbstractContextManager[None]] = nullcontext,
     ) -> None:
         super().__init__(connection, cancellation)
-        self.streaming = streaming
+        self.shared_streaming = streaming
         #: The tables that loaders have filled in this transaction.
         self.loaded: list[tuple[str, exp.Expr]] = []
 
@@ -104,13 +104,7 @@ class _Loader:
         self.engine, self._table = session, table
 
     def load(self, query: exp.Expr) -> None:
-        try:
-            with self.engine.streaming():
-                self._create(query)
-        except TransientError as failure:
-            if "Out of Memory" not in str(failure):
-                raise
-            self._create(query)
+        leanly(self.engine.shared_streaming, lambda: self._create(query))
         self.engine.loaded.append((self._table, query))
 
     def _create(self, query: exp.Expr) -> None:

@@ -127,7 +127,6 @@ class PostgresSession(PostgresConnection):
         if self._local is None:
             folder = self._held.enter_context(spool_folder())
             connection = self._held.enter_context(engine.connect(self._timezone, folder / "spill"))
-            connection.execute(f"SET memory_limit = '{engine.streaming_megabytes()}MB'")
             self._local = engine.Engine(connection, self.cancellation), folder
         return self._local
 
@@ -186,13 +185,13 @@ class PostgresLoader:
 
     def load(self, query: exp.Expr) -> None:
         columns = self.engine.describe(query)
-        self._fill(columns, partial(inbound.copy_from_duckdb, self.engine, query, columns))
+        self._fill_leanly(columns, partial(inbound.copy_from_duckdb, self.engine, query, columns))
 
     def load_csv(self, file: CsvFile, query: exp.Expr) -> None:
         """Like `load`, if the query gives the file's cells in their order, each spelled as SQL would."""
         columns = self.engine.describe(query)
         try:
-            self._fill(columns, partial(copy_verbatim, file, self.engine, query, columns))
+            self._fill_leanly(columns, partial(copy_verbatim, file, self.engine, query, columns))
         except ReadOtherwise:
             self.load(query)
 
@@ -200,6 +199,13 @@ class PostgresLoader:
         """Straight from another PostgreSQL, with no text in between."""
         columns = source.describe(query)
         self._fill(columns, partial(inbound.copy_from_postgres, source, query, columns))
+
+    def _fill_leanly(
+        self, columns: list[Column], copy: Callable[[PostgresConnection, exp.Table], int]
+    ) -> None:
+        from airflow_metapipe.warehouse.engine import leanly
+
+        leanly(self.engine.streaming, lambda: self._fill(columns, copy))
 
     def _fill(self, columns: list[Column], copy: Callable[[PostgresConnection, exp.Table], int]) -> None:
         session, kind = self._session, "TABLE" if self._durable else "UNLOGGED TABLE"

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from airflow_metapipe.connectors.files.s3 import s3_errors, s3_files
 from airflow_metapipe.diagnostics import JobError, TransientError
+from airflow_metapipe.s3 import s3_errors, s3_files
 from tests.support.s3 import KEY, SECRET
 from tests.support.servers import free_port
 
