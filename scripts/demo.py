@@ -11,6 +11,7 @@ from scripts.mail_catcher import running_smtp
 
 CHECKOUT = Path(__file__).resolve().parent.parent
 HOME, REPO, DAG = CHECKOUT / ".demo", CHECKOUT / "assets_repo", "nightly"
+PAGE = HOME / "flights.html"
 _ENDED = ("success", "failed", "skipped", "upstream_failed")
 _RESULTS = {
     "The flights": (
@@ -66,6 +67,9 @@ def show_results(airflow: LocalAirflow, succeeded: bool) -> None:
     for title, sql in _RESULTS.items() if succeeded else ():
         say(f"\n{title}")
         airflow.command("metapipe", "query", sql, "--repo", str(REPO))
+    if succeeded:
+        say("\nThe dashboard, to open in a browser")
+        airflow.command("metapipe", "dashboard", "flights", "--out", str(PAGE), "--repo", str(REPO))
 
 
 def serve(airflow: LocalAirflow) -> None:

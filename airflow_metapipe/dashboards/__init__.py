@@ -1,0 +1,1 @@
+"""Widgets' queries, their cache, and the stand-alone page."""

@@ -1,0 +1,184 @@
+"""Turns a repository's dashboards into queries, and gives their results."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import cache
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+from sqlglot import exp
+
+from airflow_metapipe.dashboards.cache import Cache
+from airflow_metapipe.dashboards.messages import Condition, Output, Query, Result
+from airflow_metapipe.diagnostics import (
+    BrokenDefinition,
+    Diagnostic,
+    JobError,
+    MetapipeError,
+    UsageError,
+    did_you_mean,
+    errors_in,
+)
+from airflow_metapipe.jobs.workspace import Workspace
+from airflow_metapipe.project.nodes import Node
+from airflow_metapipe.project.sensitive import sensitive_columns
+from airflow_metapipe.project.visuals.dashboards import Dashboard, Tab, read_dashboard
+from airflow_metapipe.project.visuals.widgets import Widget, read_widget
+from airflow_metapipe.repo.cache import digest
+from airflow_metapipe.repo.layout import DASHBOARDS, SETTINGS, Folder, find_folders
+from airflow_metapipe.repo.tree import Tree
+from airflow_metapipe.spec.base import Invalid
+from airflow_metapipe.spec.names import owner_of, to_id
+from airflow_metapipe.spec.repository import RUN_VALUES
+from airflow_metapipe.spec.widgets import Dimension
+from airflow_metapipe.sql.parse import table_id
+from airflow_metapipe.warehouse.records import Job
+
+#: Filters' values by their names, in place of the saved ones.
+Chosen = Mapping[str, list[Any]]
+
+_READS_THE_CLOCK = re.compile(
+    rf"(?i)\b(now|today|current_(date|time\w*)|localtime\w*|\w+_timestamp|random|{'|'.join(RUN_VALUES)})\b"
+)
+
+
+class Version(NamedTuple):
+    """The repository's files and nodes, as committed or with a draft."""
+
+    tree: Tree
+    nodes: Mapping[str, Node]
+
+
+class Board:
+    def __init__(
+        self,
+        workspace: Workspace,
+        versions: Sequence[Version],
+        jobs: Mapping[str, Job],
+        run: Callable[[list[Query]], list[Result]],
+        results: Cache,
+    ) -> None:
+        """The first version is shown. What is sensitive in any of them is masked."""
+        self._workspace, self._versions, self._run, self._cache = workspace, versions, run, results
+        (self.tree, self.nodes), self.jobs = versions[0], jobs
+        self._sensitive, self._behind = cache(self._read_sensitive), cache(self._read_behind)
+        self._widgets: dict[str, Widget] = {}
+
+    def dashboard(self, name: str) -> Dashboard:
+        return read_dashboard(self.tree, self.folder(DASHBOARDS, name))
+
+    def folder(self, top: str, name: str) -> Folder:
+        if folders := find_folders(self.tree, top, to_id(name)):
+            return folders[0]
+        hint = did_you_mean(name, map(to_id, self.tree.list(top).folders), f"They are the folders in {top}.")
+        raise UsageError(f'No {top.rpartition("/")[2][:-1]} "{name}" exists. {hint}')
+
+    def widget(self, folder: Folder) -> Widget:
+        if folder.path not in self._widgets:
+            self._widgets[folder.path] = read_widget(self.tree, folder, self._workspace.settings, self.nodes)
+        return self._widgets[folder.path]
+
+    def query(self, folder: Folder | Diagnostic, tab: Tab | None, chosen: Chosen) -> Query | Result:
+        """A result, where there is nothing to ask the warehouse."""
+        try:
+            if isinstance(folder, Diagnostic):
+                raise BrokenDefinition(folder)
+            widget = self.widget(folder)
+            if errors := errors_in([*widget.files.diagnostics, *(tab.filter_errors if tab else ())]):
+                raise BrokenDefinition(*errors)
+            query = self._query(widget)
+            if query and tab:
+                return replace(query, filters=_conditions(tab, chosen), logic=tab.logic)
+            return query or Result()
+        except BrokenDefinition as broken:
+            first = broken.diagnostics[0]
+            return Result(error=f"{first.path}:{first.line}: {first.message}. {first.hint}")
+        except MetapipeError as failure:
+            return Result(error=str(failure))
+
+    def results(self, queries: Sequence[Query | Result]) -> list[Result]:
+        keyed = {digest(query): query for query in queries if isinstance(query, Query)}
+        versions = {key: self._version(query) for key, query in keyed.items()}
+        known = {key: self._cache.get(key, version) if version else None for key, version in versions.items()}
+        if missing := [key for key, result in known.items() if result is None]:
+            try:
+                for key, result in zip(missing, self._run([keyed[key] for key in missing]), strict=True):
+                    known[key] = result
+                    if not (result.error or result.is_pending):
+                        self._cache.put(key, versions[key], result)
+            except MetapipeError:
+                # While a job holds the warehouse, the last results serve. They say how old they are.
+                known |= {key: self._cache.get(key, None) for key in missing}
+                if None in known.values():
+                    raise
+        return [(known[digest(q)] or Result()) if isinstance(q, Query) else q for q in queries]
+
+    def _version(self, query: Query) -> str:
+        """Changes when the result may. Empty if that can happen at any time."""
+        if query.external or any(map(_READS_THE_CLOCK.search, (query.sql, *query.where))):
+            return ""
+        behind = {each for table in query.tables for each in self._behind(owner_of(table))}
+        jobs = (self.jobs.get(table) for table in sorted(behind))
+        return digest([job and (job.id, job.status) for job in jobs], self._workspace.settings.timezone)
+
+    def _query(self, widget: Widget) -> Query | None:
+        settings, source = widget.settings, widget.query
+        if settings is None or source is None:
+            return None
+        pieces = [source, *widget.conditions]
+        names = {table_id(table) for sql in pieces for table in sql.tables}
+        external = sorted(name for name in names if owner_of(name) not in self.nodes)
+        tables = {name: [] if name in external else self._sensitive(name) for name in sorted(names)}
+        used = {to_id(column.name) for sql in pieces for column in sql.tree.find_all(exp.Column)}
+        for table, sensitive in tables.items():
+            if hidden := set(sensitive) & {*used, *(output.column for output in settings.outputs)}:
+                raise JobError(f"{table}.{min(hidden)} is sensitive, so a widget can't use it.")
+        values = self._workspace.settings.vars
+        return Query(
+            type=settings.type,
+            path=widget.files.folder.file(SETTINGS),
+            sql=source.text,
+            dialect=source.dialect,
+            where=[sql.text for sql in widget.conditions],
+            tables=tables,
+            external=external,
+            values={name: values[name] for sql in pieces for name in sql.values if name in values},
+            outputs=[
+                Output(o.label, o.column, by=o.by)
+                if isinstance(o, Dimension)
+                else Output(o.label, o.column, o.aggregate)
+                for o in settings.outputs
+            ],
+            sort=[(settings.position_of(sort.by) or 0, sort.descending) for sort in settings.sort],
+            limit=settings.limit,
+        )
+
+    def _read_behind(self, table: str) -> set[str]:
+        """The table, and if it is a view, those whose jobs change its rows too."""
+        node = self.nodes[table]
+        with suppress(BrokenDefinition):
+            settings = self.tree.json(f"{node.path}/{SETTINGS}").value
+            if isinstance(settings, dict) and settings.get("strategy") == "view":
+                return {table}.union(*map(self._behind, node.inputs))
+        return {table}
+
+    def _read_sensitive(self, table: str) -> list[str]:
+        root = self._workspace.root
+        return sorted(
+            {name for v in self._versions for name in sensitive_columns(v.tree, root, v.nodes, table)}
+        )
+
+
+def _conditions(tab: Tab, chosen: Chosen) -> list[Condition]:
+    conditions = []
+    for name, (title, _, settings) in tab.filters.items():
+        values = chosen.get(name, settings.values)
+        try:
+            settings.typed(values)
+        except Invalid as fault:
+            raise JobError(f'A value of the filter "{title}" {fault}. {fault.hint}') from None
+        if values and not (settings.type == "between" and values == [None, None]):
+            own = settings.fields, settings.data_type, settings.type, settings.logic
+            conditions.append(Condition(title, *own, values))
+    return conditions

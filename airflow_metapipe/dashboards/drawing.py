@@ -1,0 +1,152 @@
+"""Runs widgets' queries in the warehouse. Each one fails by itself."""
+
+import json
+import math
+import re
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from datetime import datetime
+from functools import cache
+from typing import Any, cast
+
+from sqlglot import exp
+
+from airflow_metapipe.cancellation import Canceled, Cancellation
+from airflow_metapipe.connections import redact
+from airflow_metapipe.dashboards.filters import combined, condition_on
+from airflow_metapipe.dashboards.grouping import grouped
+from airflow_metapipe.dashboards.messages import Column, Draw, Query, Result
+from airflow_metapipe.diagnostics import JobError, MetapipeError
+from airflow_metapipe.jobs.guarded_reading import masked, refuse_reaching_out, run_values
+from airflow_metapipe.spec.names import owner_of
+from airflow_metapipe.spec.widgets import MAX_ROWS, SHAPES, shape_fault
+from airflow_metapipe.sql import build
+from airflow_metapipe.sql.bind import bind
+from airflow_metapipe.sql.parse import Sql, parse_condition, parse_query
+from airflow_metapipe.sql.render import render
+from airflow_metapipe.warehouse import state
+from airflow_metapipe.warehouse.protocol import Session
+from airflow_metapipe.warehouse.values import to_json
+
+_KINDS = {
+    "number": r"(U?[A-Z]*INT(EGER)?|FLOAT|DOUBLE|(DECIMAL|NUMERIC)(\(.*\))?)",
+    "date": "DATE",
+    "time": "TIMESTAMP.*",
+}
+_LONGEST_CELL = 1000
+#: With patience, all queries together get this many times as long as one.
+_PATIENCE_FOR_ALL = 4
+
+
+def draw(session: Session, question: Draw) -> list[Result]:
+    drawing, patience, results = _Drawing(session), question.patience, []
+    end = time.monotonic() + _PATIENCE_FOR_ALL * (patience or math.inf)
+    for query in question.queries:
+        try:
+            with _within(session, patience and min(patience, end - time.monotonic())):
+                results.append(drawing.result(query))
+        except Canceled:
+            results.append(Result(is_pending=True))
+        except MetapipeError as failure:
+            results.append(Result(error=redact(str(failure))))
+    return results
+
+
+@contextmanager
+def _within(session: Session, seconds: float | None) -> Iterator[None]:
+    if seconds is None:
+        yield
+        return
+    # A canceled one stays so, and the next query needs its own.
+    cancellation = cast(Any, session).cancellation = Cancellation()
+    timer = threading.Timer(seconds, cancellation.cancel, ["It takes too long."])
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
+
+
+class _Drawing:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._types, self._published = cache(self._read_types), cache(self._read_published)
+
+    def result(self, query: Query) -> Result:
+        session, applied = self._session, set[str]()
+        filtered = {table: self._seen(table, query, applied) for table in query.tables}
+        only_masked = {table: masked(session, table, names) for table, names in query.tables.items() if names}
+
+        def bound(sql: Sql, stand_ins: Mapping[str, exp.Expr]) -> exp.Expr:
+            sql.external_tables = set(query.external)
+            return bind(sql, session.dialect, run_values() | query.values, stand_ins, session.describe)
+
+        sql = parse_query(query.sql, query.dialect, query.path)
+        source = bound(sql, {table: rows for table, rows in filtered.items() if rows})
+        alias = sql.tables[0].name if len(sql.tables) == 1 else "source"
+        where = [
+            bound(parse_condition(text, query.dialect, query.path, 1), only_masked) for text in query.where
+        ]
+        rows = exp.Select().from_(build.subquery(source, alias))
+        rows = rows.where(*(exp.Paren(this=condition) for condition in where))
+        everything = rows.select(exp.Star())
+        if session.dialect == "postgres":
+            refuse_reaching_out(session, render(everything, "postgres"))
+        described = session.describe(everything)
+        if query.outputs:
+            everything = grouped(rows, dict(described), query)
+            described = session.describe(everything)
+        columns = _columns(query, [type_ for _, type_ in described], [name for name, _ in described])
+        fetched = session.fetch(everything.limit(query.limit or MAX_ROWS + 1))
+        return Result(
+            columns=columns,
+            rows=[[_cell(value) for value in row] for row in fetched[:MAX_ROWS]],
+            has_more=len(fetched) > MAX_ROWS,
+            published=min(filter(None, map(self._published, query.tables)), default=None),
+            unfiltered=[each.title for each in query.filters if each.title not in applied],
+        )
+
+    def _seen(self, table: str, query: Query, applied: set[str]) -> exp.Expr | None:
+        """The table as the widget sees it, if it is masked or filtered."""
+        types, sensitive, conditions = self._types(table), query.tables[table], []
+        for each in query.filters:
+            if hidden := set(each.fields) & set(sensitive):
+                raise JobError(f'The filter "{each.title}" can\'t use {min(hidden)}, which is sensitive.')
+            if condition := condition_on(types, each):
+                conditions.append(condition)
+                applied.add(each.title)
+        rows = masked(self._session, table, sensitive) if sensitive else build.select_all(build.table(table))
+        return rows.where(combined(query.logic, conditions)) if conditions else rows if sensitive else None
+
+    def _read_types(self, table: str) -> dict[str, str]:
+        if self._session.relation(table) is None:
+            raise JobError(f"{table} has not been built yet. Run it first.")
+        return dict(self._session.describe(build.select_all(build.table(table))))
+
+    def _read_published(self, table: str) -> datetime | None:
+        valid = state.is_among("node", [owner_of(table)]), state.is_among("status", ["valid"])
+        jobs = state.read_jobs(self._session, *valid, limit=1) if state.exists(self._session) else []
+        return jobs[0].ended if jobs else None
+
+
+def _columns(query: Query, types: list[str], names: list[str]) -> list[Column]:
+    kinds = [next((kind for kind in _KINDS if re.fullmatch(_KINDS[kind], type_)), "text") for type_ in types]
+    if query.outputs:
+        pairs = zip(query.outputs, kinds, strict=True)
+        return [Column(output.name, kind, bool(output.aggregate)) for output, kind in pairs]
+    # Of a query's own columns, the numbers at its end are the measures.
+    last_text = max((at for at, kind in enumerate(kinds, 1) if kind != "number"), default=0)
+    dimensions = 0 if query.type == "number" else max(last_text, SHAPES.get(query.type, (0,))[0])
+    if fault := shape_fault(query.type, min(dimensions, len(kinds)), max(len(kinds) - dimensions, 0)):
+        raise JobError(f"The query's columns don't make a chart: {fault}. Put the numbers last.")
+    return [Column(names[at], kind, at >= dimensions) for at, kind in enumerate(kinds)]
+
+
+def _cell(value: object) -> Any:
+    plain = to_json(value)
+    # A browser would round a longer number.
+    if isinstance(plain, dict | list) or (isinstance(plain, int) and abs(plain) > 2**53):
+        plain = json.dumps(plain, ensure_ascii=False)
+    return f"{plain[:_LONGEST_CELL]}…" if isinstance(plain, str) and len(plain) > _LONGEST_CELL else plain

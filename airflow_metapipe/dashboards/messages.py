@@ -1,0 +1,72 @@
+"""A widget's query and its result as plain data: they cross to another process, and make the cache's keys."""
+
+from datetime import datetime
+from typing import Any
+
+from msgspec import Struct
+
+
+class Output(Struct):
+    name: str
+    column: str | None
+    #: A measure's aggregate. A dimension has none.
+    aggregate: str | None = None
+    #: A dimension's period.
+    by: str | None = None
+
+
+class Condition(Struct):
+    """A filter, with its values."""
+
+    title: str
+    fields: list[str]
+    data_type: str
+    type: str
+    logic: str
+    values: list[Any]
+
+
+class Query(Struct):
+    type: str
+    path: str
+    sql: str
+    dialect: str
+    where: list[str]
+    #: Each table that it names, with the columns to mask in it.
+    tables: dict[str, list[str]]
+    #: Those of them that no asset builds.
+    external: list[str]
+    values: dict[str, Any]
+    outputs: list[Output]
+    #: Positions among the outputs, and whether each is descending.
+    sort: list[tuple[int, bool]]
+    limit: int | None
+    filters: list[Condition] = []
+    logic: str = "and"
+
+
+class Draw(Struct, tag=True):
+    """Asks for the results of some queries."""
+
+    queries: list[Query]
+    #: A query that takes longer is left `is_pending`, so that it doesn't hold up the others.
+    patience: float | None = None
+
+
+class Column(Struct):
+    name: str
+    #: `number`, `date`, `time` (a date with a time) or `text`.
+    kind: str
+    is_measure: bool
+
+
+class Result(Struct, omit_defaults=True):
+    columns: list[Column] = []
+    rows: list[list[Any]] = []
+    has_more: bool = False
+    #: When the oldest of its tables was published.
+    published: datetime | None = None
+    #: The titles of the filters for which its tables have no column.
+    unfiltered: list[str] = []
+    error: str | None = None
+    is_pending: bool = False

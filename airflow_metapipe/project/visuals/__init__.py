@@ -1,0 +1,39 @@
+"""Widgets and dashboards: their problems, and their place in the lineage."""
+
+from collections.abc import Mapping
+
+from airflow_metapipe.diagnostics import Diagnostic
+from airflow_metapipe.project.folder_reader import FolderReader
+from airflow_metapipe.project.naming import well_named
+from airflow_metapipe.project.nodes import Node
+from airflow_metapipe.project.visuals.dashboards import dashboard_node, read_dashboard
+from airflow_metapipe.project.visuals.widgets import read_widget, widget_node
+from airflow_metapipe.repo.layout import DASHBOARDS, FILTERS, SETTINGS, THEMES, WIDGETS, Layout
+from airflow_metapipe.repo.tree import Tree
+from airflow_metapipe.spec.repository import RepositorySettings
+from airflow_metapipe.spec.visualizations import FilterSettings, ThemeSettings
+
+
+def read_visuals(
+    tree: Tree,
+    layout: Layout,
+    root: RepositorySettings,
+    nodes: Mapping[str, Node],
+    diagnostics: list[Diagnostic],
+) -> dict[str, Node]:
+    visuals: dict[str, Node] = {}
+    for folder in well_named(layout.plain[WIDGETS], diagnostics):
+        node = widget_node(read_widget(tree, folder, root, nodes), nodes)
+        visuals[node.id] = node
+    for folder in well_named(layout.plain[DASHBOARDS], diagnostics):
+        node = dashboard_node(read_dashboard(tree, folder), visuals)
+        visuals[node.id] = node
+    for node in visuals.values():
+        diagnostics += node.diagnostics
+    for top, model in ((THEMES, ThemeSettings), (FILTERS, FilterSettings)):
+        for folder in well_named(layout.plain[top], diagnostics):
+            reader = FolderReader(tree, folder)
+            reader.metadata()
+            reader.model(SETTINGS, model)
+            diagnostics += reader.diagnostics
+    return visuals

@@ -1,0 +1,85 @@
+import pytest
+
+from airflow_metapipe.dashboards.board import Board, Version
+from airflow_metapipe.dashboards.cache import Cache
+from airflow_metapipe.dashboards.drawing import draw
+from airflow_metapipe.dashboards.messages import Draw
+from airflow_metapipe.dashboards.showing import outline, tab_results
+from airflow_metapipe.diagnostics import TransientError
+from airflow_metapipe.jobs.workspace import Workspace
+from airflow_metapipe.project.load import load_project
+from tests.support.dashboards import COUNT, filters, widget
+
+
+class Reader:
+    """Opens the dashboard again and again, and notes which widgets reached the warehouse."""
+
+    def __init__(self, repo, patience=None):
+        self.repo, self.patience, self.cache, self.is_busy = repo, patience, Cache(), False
+
+    def open(self, **chosen):
+        self.asked = []
+        with Workspace(self.repo.root, self.repo.warehouse) as workspace:
+
+            def run(queries):
+                if self.is_busy:
+                    raise TransientError("A job holds the warehouse.")
+                self.asked = [query.path.split("/")[2] for query in queries]
+                with workspace.warehouse.reading(print) as session:
+                    return draw(session, Draw(queries, self.patience))
+
+            version = Version(workspace.tree, load_project(self.repo.root).nodes)
+            board = Board(workspace, [version], workspace.warehouse.last_jobs(), run, self.cache)
+            dashboard = board.dashboard("main")
+            self.widgets = outline(board, dashboard)["widgets"]
+            return tab_results(board, dashboard.tabs["first"], chosen)
+
+
+def test_a_result_is_kept_until_its_table_is_published(repo):
+    repo.csv("shop.sales", "id\n1\n").csv("shop.other", "id\n1\n")
+    repo.model("mart.live", "select * from shop.sales", strategy="view").build()
+    for name, table in {"sales": "shop.sales", "other": "shop.other", "view": "mart.live"}.items():
+        widget(repo, name, measures=[COUNT], **{"from": table})
+    reader = Reader(filters(widget(repo, "clock", sql="select now()"), id={"fields": "id"}))
+    reader.open()
+    assert (reader.open()["sales"].rows, reader.asked) == ([[1]], ["clock"])
+    repo.csv("shop.sales", "id\n1\n2\n").build("shop.sales")
+    found = reader.open()
+    assert (found["sales"].rows, found["view"].rows, reader.asked) == (
+        [[2]],
+        [[2]],
+        ["clock", "sales", "view"],
+    )
+    assert reader.open(id=[2])["sales"].rows == [[1]]
+    widget(repo, "other", measures=[COUNT], where="id > 1", **{"from": "shop.other"})
+    assert reader.open()["other"].rows == [[0]]
+
+
+def test_after_an_invalid_job_a_widget_shows_the_last_valid_data_and_says_so(repo):
+    repo.csv("shop.sales", "id\n1\n", tests=[{"type": "unique", "column": "id"}]).build()
+    reader = Reader(widget(repo, "count", measures=[COUNT]))
+    before = reader.open()["count"]
+    assert before.published
+    assert reader.widgets["count"]["invalid"] == []
+    repo.csv("shop.sales", "id\n1\n1\n").error("shop.sales")
+    assert reader.open()["count"] == before
+    assert reader.widgets["count"]["invalid"] == ["shop.sales"]
+
+
+def test_while_the_warehouse_is_busy_the_last_results_serve(repo):
+    repo.csv("shop.sales", "id\n1\n").build()
+    reader = Reader(filters(widget(repo, "count", measures=[COUNT]), id={"fields": "id"}))
+    before = reader.open()
+    repo.build()
+    reader.is_busy = True
+    assert reader.open() == before
+    with pytest.raises(TransientError):
+        reader.open(id=[1])
+
+
+@pytest.mark.slow
+def test_a_slow_widget_holds_up_no_other(any_repo):
+    slow = "with recursive n as (select 1 as i union all select i from n) select count(*) from n"
+    widget(widget(any_repo, "endless", sql=slow), "quick", sql="select 1 as one")
+    found = Reader(any_repo, patience=1).open()
+    assert (found["endless"].is_pending, found["quick"].rows) == (True, [[1]])
