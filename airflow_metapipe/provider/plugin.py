@@ -35,12 +35,15 @@ def _view(destination: str, page: str) -> Any:
         "destination": destination,
         # Relative, so that it holds wherever Airflow is mounted.
         "href": f"metapipe/{page}",
-        "icon": f"data:image/svg+xml,{quote(_ICON.format('#3b5572'))}",
+        "icon": f"data:image/svg+xml,{quote(_ICON.format('#7387a6'))}",
         "icon_dark_mode": f"data:image/svg+xml,{quote(_ICON.format('#c7cfd9'))}",
     }
     if destination == "nav":
         return view | {"url_route": "metapipe", "nav_top_level": True}
-    return view | {"url_route": f"metapipe_{destination}", "applies_to": {"dag.tags.name": ["metapipe"]}}
+    scope = {"dag.tags.name": ["metapipe"]}
+    if destination != "dag":
+        scope["operator_name"] = ["IntegrationOperator", "ModelOperator", "ExportOperator"]
+    return view | {"url_route": f"metapipe_{destination}", "applies_to": scope}
 
 
 class MetapipePlugin(AirflowPlugin):

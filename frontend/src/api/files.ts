@@ -81,15 +81,15 @@ export function parsed(text: string | null): Json | undefined {
 export function useFile(path: string) {
   const query = useApi<RepoFile>(fileAddress(path));
   const edit = useSyncExternalStore(subscribe, () => unsaved.get(path)?.edit);
-  const stored = queries.getQueryData<RepoFile>(["api", fileAddress(path)])?.text ?? null;
-  const text = edit && "text" in edit ? edit.text : stored;
+  const stored = () => queries.getQueryData<RepoFile>(["api", fileAddress(path)])?.text ?? null;
+  const text = edit && "text" in edit ? edit.text : stored();
   return {
     query,
     text,
     /** null if the file is missing, undefined if it isn't JSON. */
     value: edit && "value" in edit ? edit.value : parsed(text),
     change(next: Edit) {
-      unsaved.set(path, { edit: next, was: unsaved.has(path) ? (unsaved.get(path)?.was ?? null) : stored });
+      unsaved.set(path, { edit: next, was: unsaved.has(path) ? (unsaved.get(path)?.was ?? null) : stored() });
       notify();
       clearTimeout(timer);
       timer = setTimeout(flush, PAUSE);

@@ -57,7 +57,7 @@ interface Props {
 type CardNode = Node<{ card: Card }>;
 
 export const DRAGGED = "application/x-metapipe";
-const FIT = { padding: 0.08, maxZoom: 1 };
+const FIT = { padding: "28px", maxZoom: 1 } as const;
 const nodeTypes = { card: CardView };
 
 function CardView({ id, data: { card }, selected }: NodeProps<CardNode>) {
@@ -80,6 +80,7 @@ function Flow({ cards, arrows, selected, onSelect, editing, children }: Props) {
   const flow = useReactFlow();
   const [nodes, setNodes] = useState<CardNode[]>([]);
   const [chosenArrow, setChosenArrow] = useState<string | null>(null);
+  const frame = useRef<HTMLDivElement>(null);
   const given = useRef(new Map<string, Place>());
 
   useEffect(() => {
@@ -108,6 +109,19 @@ function Flow({ cards, arrows, selected, onSelect, editing, children }: Props) {
   const shown = nodes.map((node) => node.id).join();
   useEffect(() => void (shown && flow.fitView(FIT)), [shown, flow]);
 
+  // A panel opens with the selection, and may cover the very card that was clicked.
+  useEffect(() => {
+    const timer = setTimeout(() => {
+      const card = frame.current
+        ?.querySelector(`[data-card="${CSS.escape(selected ?? "")}"]`)
+        ?.getBoundingClientRect();
+      const room = frame.current?.getBoundingClientRect();
+      if (card && room && (card.right > room.right || card.bottom > room.bottom))
+        void flow.fitView({ ...FIT, duration: 200 });
+    }, 100);
+    return () => clearTimeout(timer);
+  }, [selected, flow]);
+
   const edges = useMemo(
     () =>
       arrows.map(({ source, target, look, label, isRemovable }): Edge => {
@@ -125,7 +139,7 @@ function Flow({ cards, arrows, selected, onSelect, editing, children }: Props) {
   );
 
   return (
-    <div className={`canvas ${editing ? "editable" : ""}`}>
+    <div ref={frame} className={`canvas ${editing ? "editable" : ""}`}>
       <ReactFlow
         {...{ nodes, edges, nodeTypes }}
         minZoom={0.08}

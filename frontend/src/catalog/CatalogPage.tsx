@@ -98,7 +98,7 @@ function Results({ nodes, total, page_size, offset, choose }: ResultsProps) {
                     </Link>{" "}
                     {node.is_draft && <DraftBadge />} {node.is_broken && <StatusBadge status="broken" />}
                     <div className="muted clamp">
-                      {[node.title, node.summary].filter(Boolean).join(" · ")}
+                      {[node.title, node.summary.replaceAll("`", "")].filter(Boolean).join(" · ")}
                     </div>
                     {node.matching_columns.length > 0 && (
                       <div className="muted">

@@ -2,7 +2,7 @@
 import Form from "@rjsf/core";
 import type { FieldProps, ObjectFieldTemplateProps, RJSFSchema, UiSchema, ValidatorType } from "@rjsf/utils";
 import { ArrowUp, ChevronDown, Plus, Trash2 } from "lucide-react";
-import { useId, useMemo, useState } from "react";
+import { createContext, useContext, useId, useMemo, useState } from "react";
 import type { Json, JsonObject } from "../api/types";
 import { Field, Help } from "../widgets/Field";
 import { humanized, listed } from "../widgets/text";
@@ -26,7 +26,7 @@ const noChecks: ValidatorType = {
   rawValidation: () => ({}),
 };
 const ALWAYS_SHOWN = 5;
-const SELDOM_SET = ["note", "where", "tolerate", "severity", "properties"];
+const SELDOM_SET = ["note", "where", "tolerate", "severity", "properties", "only_listed_columns"];
 const isObject = (value: Json | undefined): value is JsonObject =>
   typeof value === "object" && value !== null && !Array.isArray(value);
 
@@ -50,7 +50,7 @@ export function SchemaForm(props: FormProps) {
 function ObjectForm({ shape, value, onChange }: FormProps<Of<"object">>) {
   const id = useId();
   const { schema, uiSchema } = useMemo(() => {
-    const properties = Object.fromEntries(shape.fields.map((field) => [field.name, {}]));
+    const properties = Object.fromEntries(shape.fields.map((field) => [field.name, { title: field.label }]));
     const uiSchema: UiSchema = Object.fromEntries(
       shape.fields.map((field) => [field.name, { "ui:field": "Part" }]),
     );
@@ -65,16 +65,11 @@ function ObjectForm({ shape, value, onChange }: FormProps<Of<"object">>) {
     onChange?.(Object.fromEntries(entries.toSorted(([a], [b]) => order.indexOf(a) - order.indexOf(b))));
   }
   return (
-    <Form
-      {...{ schema, uiSchema, fields, templates }}
-      tagName="div"
-      idPrefix={id}
-      validator={noChecks}
-      formData={given}
-      formContext={{ shape, given, set: onChange && set } satisfies Context}
-    >
-      {" "}
-    </Form>
+    <ObjectContext value={{ shape, given, set: onChange && set }}>
+      <Form {...{ schema, uiSchema, fields, templates }} tagName="div" idPrefix={id} validator={noChecks}>
+        {" "}
+      </Form>
+    </ObjectContext>
   );
 }
 
@@ -84,8 +79,11 @@ interface Context {
   set?: (name: string, part: Json | undefined) => void;
 }
 
-function Part({ name, registry }: FieldProps) {
-  const { shape, given, set } = registry.formContext as Context;
+/** Not RJSF's `formContext`: that takes all functions for equal, and would keep an outdated `set`. */
+const ObjectContext = createContext<Context | null>(null);
+
+function Part({ name }: FieldProps) {
+  const { shape, given, set } = useContext(ObjectContext) as Context;
   const field = shape.fields.find((each) => each.name === name) as Shape;
   const isEmpty = (part: Json | undefined) => typeof part === "object" && !Object.keys(part ?? {}).length;
   const onChange =
@@ -101,21 +99,26 @@ function Part({ name, registry }: FieldProps) {
   );
 }
 
-function Layout({ properties, registry }: ObjectFieldTemplateProps) {
-  const { shape, given, set } = registry.formContext as Context;
+function Layout({ properties }: ObjectFieldTemplateProps) {
+  const { shape, given, set } = useContext(ObjectContext) as Context;
   const [showsAll, setShowsAll] = useState(false);
   const [everSet] = useState(() => new Set<string>());
   for (const name of Object.keys(given)) everSet.add(name);
   const names = shape.fields.map((field) => field.name);
-  // A test's own name, and its `columns` beside its `column`, are seldom needed.
+  // Besides, some of a column's settings are seldom needed, and some of a test's.
   const isSeldom = (name: string) =>
     SELDOM_SET.includes(name) ||
+    (names.includes("sensitive") && ["source", "format", "exclude", "optional"].includes(name)) ||
     (names.includes("severity") && (name === "name" || (name === "columns" && names.includes("column"))));
   const usual = names.filter((name) => !isSeldom(name)).slice(0, ALWAYS_SHOWN);
-  const first = shape.fields.filter(
-    ({ name, isRequired }) =>
-      isRequired || everSet.has(name) || usual.includes(name) || name === "source" || name === "target",
-  );
+  const isCentral = ({ name, is }: Shape) => is === "object" && ["source", "target"].includes(name);
+  const isLong = ({ name, is }: Shape) => Number(is === "objects" && name === "columns");
+  const first = shape.fields
+    .filter(
+      (field) =>
+        field.isRequired || everSet.has(field.name) || usual.includes(field.name) || isCentral(field),
+    )
+    .toSorted((a, b) => isLong(a) - isLong(b));
   const others = shape.fields.filter((field) => !first.includes(field));
   return (
     <div className="form">

@@ -22,6 +22,8 @@ const LONG_TEXTS = ["description", "sql", "query", "expression", "where", "note"
 function useOptions({ name, schema, choices }: Plain): string[] | null {
   const { columns, tables } = useContext(Suggestions);
   if (choices.length) return choices.map(String);
+  const inWords = schema.description?.match(/^One of ([\w, ]+), or /)?.[1];
+  if (inWords) return inWords.split(", ");
   if (schema["x-column"] || NAMES_A_COLUMN.includes(name)) return columns[schema["x-input"] ?? 0] ?? [];
   const isTable = NAMES_A_TABLE.includes(name) || (name === "to" && schema.description?.includes("table"));
   return schema["x-table"] || isTable ? tables : null;

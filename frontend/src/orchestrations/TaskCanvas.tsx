@@ -34,9 +34,12 @@ function drawing({ tasks, emails, settings }: Orchestration) {
   ];
   const ids = [...tasks, ...emails].map(({ id }) => id);
   const saved = (settings.canvas ?? {}) as Record<string, Place>;
+  // A mail that watches every node has no arrows, and stands after the last one.
+  const last = tasks.at(-1)?.id ?? "";
+  const unseen = emails.filter(({ watched }) => !watched).map(({ id }) => ({ source: last, target: id }));
   const automatic = arranged(
     ids.map((id) => ({ id, ...SIZE })),
-    arrows,
+    [...arrows, ...unseen],
   );
   const taken = ids.flatMap((id) => saved[id] ?? []);
   const places = new Map<string, Place>();

@@ -21,6 +21,10 @@ export function Shell() {
   });
   useRefreshOnChange(state.data?.stamp);
   useEffect(() => void (location && showInAddress()), [location]);
+  // A tab needs no navigation until a link has led away from its page.
+  const page = location.pathname.split("/", 3).join("/");
+  const [firstPage] = useState(page);
+  const showsPages = !isTab || page !== firstPage;
   const saveFailure = useSaveFailure();
   if (!state.data) {
     return (
@@ -31,14 +35,14 @@ export function Shell() {
   }
   return (
     <StateContext value={state.data}>
-      {(!isTab || state.data.changes > 0) && <TopBar />}
+      {(showsPages || state.data.changes > 0) && <TopBar showsPages={showsPages} />}
       {state.error && <Notice tone="error">{state.error.message}</Notice>}
       {state.data.warehouse_failure && (
         <Notice tone="warning">No job can be shown. {state.data.warehouse_failure}</Notice>
       )}
       {saveFailure && <Notice tone="error">{saveFailure}</Notice>}
       <main>
-        <Crash key={location.pathname.split("/", 3).join("/")}>
+        <Crash key={page}>
           <Suspense fallback={<Spinner />}>
             <Routes>
               {pages.map((page) => (
@@ -67,7 +71,7 @@ function useRefreshOnChange(stamp: string | undefined) {
   }, [stamp]);
 }
 
-function TopBar() {
+function TopBar({ showsPages }: { showsPages: boolean }) {
   const state = useAppState();
   const { pathname } = useLocation();
   const isSaving = useIsSaving();
@@ -79,7 +83,7 @@ function TopBar() {
         {pages.map(
           (page) =>
             page.icon &&
-            !isTab && (
+            showsPages && (
               <Link
                 key={page.path}
                 to={page.path}

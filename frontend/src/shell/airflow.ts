@@ -13,6 +13,12 @@ export const isTab = new URLSearchParams(location.search).has("tab");
 
 export const airflowAddress = (path: string) => new URL(`../${path}`, location.href).pathname;
 
+/** Airflow's frame reaches a little below its window. */
+export function stayInView() {
+  const hidden = (frameElement?.getBoundingClientRect().bottom ?? 0) - (host()?.innerHeight ?? Infinity);
+  if (!isTab && hidden > 0 && hidden < 20) document.body.style.paddingBottom = `${hidden}px`;
+}
+
 export function followTheme() {
   const around = host()?.document.documentElement;
   const apply = () => {

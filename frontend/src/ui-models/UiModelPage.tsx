@@ -17,7 +17,7 @@ import { BlockResult } from "./BlockResult";
 import { type Block, type BlockKind, blockKinds, blocksOf, GROUPS, gist, newId, tidy } from "./blocks";
 
 const SIZE = { width: 180, height: 58 };
-const STEP = 230;
+const STEP = 240;
 
 export default function UiModelPage() {
   const { name = "" } = useParams();

@@ -1,4 +1,4 @@
-import { X } from "lucide-react";
+import { ChevronDown, X } from "lucide-react";
 import { type KeyboardEvent, useId, useState } from "react";
 
 interface Props {
@@ -62,6 +62,7 @@ export function Combo({ value, options, onChange, id, label, placeholder, disabl
           setActive(-1);
         }}
       />
+      {options.length > 0 && !disabled && <ChevronDown />}
       {shown.length > 0 && (
         <div id={list} role="listbox">
           {shown.map((option, index) => (

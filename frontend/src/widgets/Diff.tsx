@@ -3,7 +3,7 @@ const LOOKS: [RegExp, string][] = [
   [/^\+/, "added"],
   [/^-/, "removed"],
 ];
-const HEADER = /^(index |new file mode|deleted file mode|--- (a\/|\/dev)|\+\+\+ (b\/|\/dev))/;
+const HEADER = /^(@@ -0,0 |index |new file mode|deleted file mode|--- (a\/|\/dev)|\+\+\+ (b\/|\/dev))/;
 
 export function Diff({ text }: { text: string }) {
   const lines = text.split("\n").filter((line) => !HEADER.test(line));
