@@ -22,6 +22,8 @@ class Index:
     def __init__(self, tree: Tree) -> None:
         self.project = load_project(tree)
         self.nodes = self.project.nodes
+        #: With the widgets and dashboards, which are in the lineage and have no jobs.
+        self.linked = self.nodes | self.project.visuals
         self.stamp = digest(self.project.stamp, self.project.imports)
         #: With the generated files.
         self.tree = expand(tree).tree
@@ -42,7 +44,7 @@ class Index:
 
     @cached_property
     def inputs(self) -> dict[str, list[str]]:
-        return {node.id: node.inputs for node in self.nodes.values()}
+        return {node.id: [i for i in node.inputs if i in self.linked] for node in self.linked.values()}
 
     @cached_property
     def outputs(self) -> dict[str, list[str]]:

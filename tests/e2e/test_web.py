@@ -11,7 +11,7 @@ from airflow_metapipe.web.app import API_ROUTERS, create_app
 from tests.support.git import commit, git
 from tests.support.servers import program
 
-PATIENCE = 90_000
+PATIENCE = 60_000
 MARKUP = "<img src=x onerror=window.top.marked=1><b>bold</b>"
 
 
@@ -102,7 +102,7 @@ def build_a_model(admin):
 
 
 def build_an_orchestration(admin):
-    admin.click("Orchestrations", "link")
+    admin.app.get_by_label("Metapipe").get_by_role("link", name="Orchestrations").click()
     admin.click("New orchestration")
     admin.type("Name", "morning_markets")
     admin.click("Auto Generate", "tab")

@@ -24,9 +24,9 @@ _WORST_FIRST = ("broken", "invalid", "canceled", "blocked", "running", None, "va
 def lineage(view: Viewing, focus: str = "", column: str = "") -> Answer:
     index = view.index
     if not focus:
-        is_small = len(index.nodes) <= _MOST_IN_WHOLE
-        return _drawn(view, dict.fromkeys(index.nodes, ()), 0, focus) if is_small else _by_asset(view)
-    starts = [node.id for node in index.nodes.values() if focus == node.asset] or [index.node(focus).id]
+        is_small = len(index.linked) <= _MOST_IN_WHOLE
+        return _drawn(view, dict.fromkeys(index.linked, ()), 0, focus) if is_small else _by_asset(view)
+    starts = [node.id for node in index.linked.values() if focus == node.asset] or [index.node(focus).id]
     if column:
         return _of_column(view, starts[0], column)
     related = graph.reachable(index.inputs, starts) | graph.reachable(index.outputs, starts)
@@ -82,7 +82,7 @@ def _drawn(
     nodes = [
         {
             "id": node,
-            "kind": view.index.nodes[node].kind,
+            "kind": view.index.linked[node].kind,
             "status": _status(view, node),
             "rows": view.jobs[node].rows if node in view.jobs else None,
             "columns": columns,
@@ -116,4 +116,4 @@ def _by_asset(view: View) -> Answer:
 
 
 def _status(view: View, node_id: str) -> str | None:
-    return "broken" if view.index.nodes[node_id].errors else view.status(node_id)
+    return "broken" if view.index.linked[node_id].errors else view.status(node_id)

@@ -43,7 +43,7 @@ def details(view: Viewing, node_id: str) -> Answer:
             "generated_by": None if is_ui_model else origin,
             "is_ui_model": is_ui_model,
             "inputs": node.inputs,
-            "outputs": index.outputs[node.id],
+            "outputs": [reader for reader in index.outputs[node.id] if reader in index.nodes],
             "orchestrations": [plan.name for plan in plans if any(t.id == node.id for t in plan.tasks)],
             "columns": _columns(view, node),
             "diagnostics": node.diagnostics,

@@ -109,7 +109,7 @@ function Graph({
           content: (
             <>
               <CardFace kind={node.kind} title={node.id}>
-                <StatusBadge status={node.status} />
+                {node.id.includes(":") && !node.status ? node.kind : <StatusBadge status={node.status} />}
                 {node.size ? counted(node.size, "node") : node.rows !== null && counted(node.rows, "row")}
               </CardFace>
               {node.columns.map((name) => (

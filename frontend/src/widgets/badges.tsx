@@ -1,11 +1,13 @@
 import {
   Ban,
   Box,
+  ChartLine,
   Check,
   CircleDashed,
   Clock,
   DatabaseZap,
   Layers,
+  LayoutDashboard,
   LoaderCircle,
   type LucideIcon,
   Mail,
@@ -20,6 +22,8 @@ const kindIcons: Record<string, LucideIcon> = {
   model: Layers,
   export: Send,
   email: Mail,
+  widget: ChartLine,
+  dashboard: LayoutDashboard,
 };
 
 export function KindIcon({ kind, icon }: { kind: string | null; icon?: LucideIcon }) {

@@ -1,0 +1,96 @@
+"""The web app's answers at 5,000 nodes, once warm: with the warehouse free, and while a job holds it.
+
+It times the app behind a real HTTP server, without Airflow's login. No peer serves the same pages.
+"""
+
+import os
+import statistics
+import sys
+import threading
+import time
+from datetime import UTC, datetime
+
+import httpx
+import uvicorn
+
+from airflow_metapipe.cancellation import Cancellation
+from airflow_metapipe.jobs.workspace import Workspace
+from airflow_metapipe.warehouse.records import Job
+from airflow_metapipe.web.access import User
+from airflow_metapipe.web.app import create_app
+from benchmarks import model_projects
+from benchmarks.measuring import METAPIPE, call, fresh_folder
+from scripts.local_airflow import free_port
+
+NODES, ROUNDS, GOAL = 5000, 30, 0.3
+#: Each request, and what its answer must hold.
+REQUESTS = {
+    "catalog": ("catalog", lambda answer: answer["total"] == NODES),
+    "search by name": ("catalog?q=m2500", lambda answer: answer["nodes"][0]["id"] == "d00.m2500"),
+    "search by column": ("catalog?q=amount", lambda answer: answer["total"] == NODES),
+    "lineage of a node": ("lineage?focus=d00.m2500", lambda answer: len(answer["nodes"]) > 10),
+    "lineage of a column": ("lineage?focus=d00.m2500&column=amount", lambda answer: answer["edges"]),
+    "a node's page": ("nodes/d00.m2500", lambda answer: answer["status"] == "valid"),
+}
+
+
+def main() -> bool:
+    folder = fresh_folder("web")
+    root = model_projects.write(folder / "repo", model_projects.metapipe(model_projects.make_models(NODES)))
+    os.environ.update(AIRFLOW_HOME=str(folder / "home"), METAPIPE_REPO=str(root))
+    call(METAPIPE, "run", "d00.m0")
+    record_a_job_for_each_node(root)
+    user = User("1", "viewer", None, may_read=True, may_preview=True, may_edit=False)
+    port = free_port()
+    server = uvicorn.Server(uvicorn.Config(create_app(lambda: user), port=port, log_level="warning"))
+    threading.Thread(target=server.run, daemon=True).start()
+    while not server.started:
+        time.sleep(0.05)
+    with httpx.Client(base_url=f"http://127.0.0.1:{port}/api", trust_env=False, timeout=300) as client:
+        first = sum(timed(client, name) for name in REQUESTS)
+        print(f"The first of each, cold, in all: {first:.2f} s")
+        is_met = measure(client, "The warehouse is free")
+        with Workspace(root) as workspace, workspace.warehouse.session(Cancellation(), print):
+            return measure(client, "A job holds the warehouse") and is_met
+
+
+def record_a_job_for_each_node(root) -> None:
+    """The pages show each node's last job. Building all of the tables would only take longer."""
+    now = datetime.now(UTC)
+    with Workspace(root) as workspace:
+        for models in model_projects.make_models(NODES).values():
+            for model in models:
+                names = {"node": f"{model.dag}.{model.name}", "id": model.name, "run_id": "benchmark"}
+                job = Job(**names, mode="full", started=now, commit=None, rows=1)
+                job.end("valid")
+                workspace.warehouse.record(job)
+
+
+def timed(client: httpx.Client, name: str) -> float:
+    path, is_right = REQUESTS[name]
+    began = time.perf_counter()
+    answer = client.get(path).raise_for_status().json()
+    seconds = time.perf_counter() - began
+    if not is_right(answer):
+        sys.exit(f"The answer to {path} is wrong.")
+    return seconds
+
+
+def measure(client: httpx.Client, title: str) -> bool:
+    """The rounds are spread out, so that some meet the server looking for changes."""
+    rounds = []
+    for _ in range(ROUNDS):
+        rounds.append({name: timed(client, name) for name in REQUESTS})
+        time.sleep(0.3)
+    print(f"\n{title:<36}median   slowest")
+    medians = []
+    for name in REQUESTS:
+        times = [each[name] for each in rounds]
+        medians.append(statistics.median(times))
+        print(f"  {name:<32}{medians[-1]:7.3f} s{max(times):8.3f} s")
+    print(f"  each median under {GOAL} s: {'met' if max(medians) < GOAL else 'MISSED'}")
+    return max(medians) < GOAL
+
+
+if __name__ == "__main__":
+    sys.exit(0 if main() else 1)
