@@ -24,7 +24,7 @@ def open_folder(asset: FilesIntegration, asset_folder: str, job: JobContext) -> 
         with open_web_folder(path, asset.conn_id, job) as folder:
             yield folder
     elif path and scheme == "s3":
-        from airflow_metapipe.s3_folder import S3Folder
+        from airflow_metapipe.connectors.files.s3_folder import S3Folder
 
         yield S3Folder(path, asset.conn_id, job)
     elif scheme:
