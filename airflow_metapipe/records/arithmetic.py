@@ -12,7 +12,7 @@ from airflow_metapipe.sql.build import call, cast, literal
 from airflow_metapipe.sql.patterns import fill
 
 # Below this, a float holds a whole number, and tells a quotient's half from what is near it.
-_EXACT_IN_A_FLOAT = 2**50
+_EXACT_IN_A_FLOAT = 2**48
 
 
 def widened(value: Operand) -> exp.Expr:
@@ -38,12 +38,8 @@ def quotient(total: Operand, count: exp.Expr) -> exp.Expr:
         return cast(exact, total.type)
     # DuckDB divides decimals as floats, so the sum is counted in its smallest unit.
     rough = cast(total.sql, "DOUBLE")
-    whole = call("trunc", total.sql) if scale else total.sql
-    size = fill(
-        "@abs(:whole * :units + :part)",
-        whole=cast(whole, "HUGEINT"),
-        part=cast(fill("(:s - :whole) * :units", whole=whole, **parts), "HUGEINT"),
-        **parts,
+    size = call(
+        "abs", cast(call("replace", cast(total.sql, "VARCHAR"), literal("."), literal("")), "HUGEINT")
     )
     units = fill(
         "CASE WHEN @abs(:rough) * :units < :limit THEN :quick "

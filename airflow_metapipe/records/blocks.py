@@ -69,7 +69,6 @@ class Setting:
             for mention in own_columns(bound):
                 if to_id(mention.name) == VALUE:
                     mention.replace(column(point.name))
-        # A comment at the end of text that runs as written is already cut off.
         return exp.Paren(this=bound)
 
     @staticmethod
@@ -98,9 +97,6 @@ class Blocks:
         ]
         query.set("with_", exp.With(expressions=steps))
         return query
-
-    def type_of(self, value: exp.Expr) -> str:
-        return self.setting.session.describe(self.select(named(value.copy(), "value")))[0].type
 
     def join(self, rows: exp.Select, condition: exp.Expr) -> None:
         """For the next step. At most one row may match, and no column may be named like a point."""
@@ -133,7 +129,7 @@ class Blocks:
                 when(is_broken, exp.DPipe(this=literal(f"{number:0{NUMBER_WIDTH}}"), expression=shown))
             )
         earlier = when(self.is_sound.not_(), column(FAULTS)) if self.is_judged else exp.case()
-        found = earlier.when(exp.or_(*(v.is_broken for v in verdicts)), exp.Array(expressions=faults))
+        found = earlier.when(_any([v.is_broken for v in verdicts]), exp.Array(expressions=faults), copy=False)
         self.change({**(values or {}), FAULTS: found})
 
     def _from_last(self, selected: Iterable[exp.Expr]) -> exp.Select:
@@ -142,3 +138,11 @@ class Blocks:
         )
         query.set("joins", [join.copy() for join in self._joins])
         return query
+
+
+def _any(conditions: list[exp.Expr]) -> exp.Expr:
+    """In halves, as engines limit the depth of an expression."""
+    if len(conditions) == 1:
+        return exp.paren(conditions[0])
+    half = len(conditions) // 2
+    return exp.Paren(this=exp.Or(this=_any(conditions[:half]), expression=_any(conditions[half:])))

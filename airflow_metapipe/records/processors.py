@@ -1,70 +1,113 @@
 """The processors, which change a point's value. A violated block keeps its values as they were."""
 
+from collections.abc import Iterator
+from itertools import zip_longest
+from typing import NamedTuple
+
 from sqlglot import exp
 
 from airflow_metapipe.diagnostics import JobError
-from airflow_metapipe.project.schemas import Point
+from airflow_metapipe.project.schemas import Place, Point
 from airflow_metapipe.quality.operand import Operand, comparable
 from airflow_metapipe.records.arithmetic import rounded
-from airflow_metapipe.records.blocks import Blocks, Rule, Setting, Stage, Verdict
+from airflow_metapipe.records.blocks import FAULTS, Blocks, Rule, Setting, Stage, Verdict
 from airflow_metapipe.records.contents import Contents
-from airflow_metapipe.records.conversion import when
+from airflow_metapipe.records.conversion import stored_type, when
 from airflow_metapipe.records.validators import column_of
 from airflow_metapipe.spec import schemas as spec
+from airflow_metapipe.spec.names import to_id
 from airflow_metapipe.sql import build
 from airflow_metapipe.sql.build import call, cast, column, literal, named
 from airflow_metapipe.sql.patterns import fill
 from airflow_metapipe.warehouse.protocol import QueryError
 
 _BLANKS = " \t\r\n\u00a0"
-_RESULT, _STAYS = "_result", "_stays"
 _UNICODE_COLLATIONS = ("pg_c_utf8", "C.utf8", "en_US.utf8", "und-x-icu")
 
 
+class _Task(NamedTuple):
+    point: Point
+    processor: spec.Processor
+    place: Place
+
+
 def process(blocks: Blocks, contents: Contents, stage: Stage) -> None:
-    setting = blocks.setting
-    for point in setting.table.points.values():
-        step = "raw_processors" if stage == "raw" else "processors"
-        for index, processor in enumerate(getattr(point.settings, step)):
-            try:
-                _apply(blocks, contents, point, processor, stage)
-            except QueryError as failure:
-                file, at = point.place(step, index)
-                raise JobError(f"{file.path}:{file.line(at)}: {failure}") from None
+    for tasks in _waves(blocks.setting, "raw_processors" if stage == "raw" else "processors"):
+        _apply(blocks, contents, tasks, stage)
 
 
-def _apply(blocks: Blocks, contents: Contents, point: Point, processor: spec.Processor, stage: Stage) -> None:
-    setting, value = blocks.setting, blocks.setting.value(point)
-    # A violated block is still to be found by its identity. Only users' SQL can raise on a bad value.
-    is_for_all = point.name in setting.table.identity and not isinstance(processor, spec.Computation)
-    applies = exp.true() if is_for_all else blocks.is_sound
+def _waves(setting: Setting, step: str) -> Iterator[list[_Task]]:
+    """Points that don't read each other share their steps. One step for each would take long to plan."""
+    groups: list[list[list[_Task]]] = [[]]
+    for name, point in setting.table.points.items():
+        listed = getattr(point.settings, step)
+        tasks = [_Task(point, processor, point.place(step, at)) for at, processor in enumerate(listed)]
+        texts = [processor.expression for processor in listed if isinstance(processor, spec.Computation)]
+        read = {n for text in texts for n in setting.names_in(setting.table.parts.sql[text])}
+        if read & setting.table.points.keys() - {name}:
+            groups += [[tasks], []]
+        else:
+            groups[-1].append(tasks)
+    for group in groups:
+        for wave in zip_longest(*group):
+            yield [task for task in wave if task]
 
-    def changed(new: exp.Expr) -> dict[str, exp.Expr]:
-        return {point.name: new if applies == exp.true() else when(applies, new).else_(value.sql)}
 
-    if isinstance(processor, spec.TextChange | spec.Replace | spec.Default):
-        blocks.change(changed(_simple(setting, value, processor)))
-        return
-    verdicts = []
-    stays: exp.Expr = exp.false()
-    if isinstance(processor, spec.Lookup):
-        result, is_absent = _looked_up(blocks, value, processor)
-        stays = stays if processor.missing == "null" else is_absent
-        if processor.missing == "violation":
-            verdicts.append(Verdict(Rule(point.name, stage, "lookup"), is_absent, value.text()))
-    elif isinstance(processor, spec.Round):
-        result = rounded(value, processor.places)
-    else:
-        result = setting.sql(processor.expression, point)
-    computed = setting.operand(column(_RESULT), blocks.type_of(result))
-    blocks.judge(verdicts, {_RESULT: when(applies, result), _STAYS: stays})
-    new = contents.typed(computed, point, blocks.select(column(_RESULT)), rounds=processor.type != "lookup")
-    misfit = exp.and_(build.not_null(computed.scalar().sql), build.is_null(new))
-    blocks.names = [name for name in blocks.names if name not in (_RESULT, _STAYS)]
-    blocks.judge(
-        [Verdict(Rule(point.name, stage, "type"), misfit, computed.text())],
-        changed(when(exp.or_(misfit, column(_STAYS)), value.sql).else_(new)),
+def _apply(blocks: Blocks, contents: Contents, tasks: list[_Task], stage: Stage) -> None:
+    """One step computes the results. A second reads them in their points' types, where that can fail."""
+    setting, names = blocks.setting, blocks.names
+    values: dict[str, exp.Expr] = {}
+    verdicts, computed = [], []
+
+    def applies(task: _Task) -> exp.Expr:
+        # A violated block is still to be found by its identity. Only users' SQL can raise on a bad value.
+        is_for_all = task.point.name in setting.table.identity and task.processor.type != "expression"
+        return exp.true() if is_for_all else blocks.is_sound
+
+    def changed(task: _Task, new: exp.Expr) -> dict[str, exp.Expr]:
+        name, condition = task.point.name, applies(task)
+        return {name: new if condition == exp.true() else when(condition, new).else_(column(name))}
+
+    for at, task in enumerate(tasks):
+        point, processor, value = task.point, task.processor, setting.value(task.point)
+        if isinstance(processor, spec.TextChange | spec.Replace | spec.Default):
+            values |= changed(task, _simple(setting, value, processor))
+            continue
+        stays: exp.Expr = exp.false()
+        if isinstance(processor, spec.Lookup):
+            result, is_absent = _looked_up(blocks, value, processor)
+            stays = stays if processor.missing == "null" else is_absent
+            if processor.missing == "violation":
+                verdicts.append(Verdict(Rule(point.name, stage, "lookup"), is_absent, value.text()))
+        elif isinstance(processor, spec.Round):
+            result = _typed(setting, rounded(value, processor.places), task.place)
+        else:
+            result = _typed(setting, setting.sql(processor.expression, point), task.place)
+        values |= {f"_result_{at}": when(applies(task), result.sql), f"_stays_{at}": stays}
+        computed.append((task, setting.operand(column(f"_result_{at}"), result.type), column(f"_stays_{at}")))
+    blocks.judge(verdicts, values)
+    rows, values, verdicts = blocks.select(exp.Star()), {}, []
+    for task, result, stays in computed:
+        new = contents.typed(result, task.point, rows, rounds=task.processor.type != "lookup")
+        misfit = exp.and_(build.not_null(result.scalar().sql), build.is_null(new))
+        verdicts.append(Verdict(Rule(task.point.name, stage, "type"), misfit, result.text()))
+        values |= changed(task, when(exp.or_(misfit, stays), column(task.point.name)).else_(new))
+    blocks.names = [name for name in blocks.names if name in (*names, FAULTS)]
+    blocks.judge(verdicts, values)
+
+
+def _typed(setting: Setting, value: exp.Expr, place: Place) -> Operand:
+    read = {to_id(mention.name) for mention in value.find_all(exp.Column)}
+    # Text that runs as written has no tree to look into.
+    points = (p for n, p in setting.table.points.items() if n in read or value.find(exp.Var))
+    nothing = [named(cast(exp.Null(), stored_type(point.type)), point.name) for point in points]
+    query = exp.select(named(value.copy(), "value")).from_(
+        build.subquery(exp.select(literal(1), *nothing), "block")
     )
+    try:
+        return setting.operand(value, setting.session.describe(query)[0].type)
+    except QueryError as failure:
+        raise JobError(f"{place[0].path}:{place[0].line(place[1])}: {failure}") from None
 
 
 def _simple(
@@ -99,19 +142,19 @@ def _recased_in_postgres(setting: Setting, function: str, value: Operand) -> exp
     return collated(call(function, collated(value.sql, name)), "default")
 
 
-def _looked_up(blocks: Blocks, value: Operand, lookup: spec.Lookup) -> tuple[exp.Expr, exp.Expr]:
+def _looked_up(blocks: Blocks, value: Operand, lookup: spec.Lookup) -> tuple[Operand, exp.Expr]:
     """The new value, and whether the table lacks the old one."""
-    setting = blocks.setting
+    setting, key, new = blocks.setting, f"_key{blocks.new_name()}", f"_new{blocks.new_name()}"
     own, theirs = comparable(value, column_of(setting, lookup.table, lookup.key))
-    found = column_of(setting, lookup.table, lookup.value).scalar().sql
-    pairs = (
-        exp.select(named(theirs, "_key"), named(found, "_found")).distinct().from_(build.table(lookup.table))
-    )
-    keys = exp.select(literal(1)).from_(build.subquery(pairs, "pairs")).where(build.not_null(column("_key")))
-    if setting.session.fetch(keys.group_by(column("_key")).having(build.count() > 1).limit(1)):
+    found = column_of(setting, lookup.table, lookup.value).scalar()
+    pairs = exp.select(named(theirs, key), named(found.sql, new)).distinct().from_(build.table(lookup.table))
+    keys = exp.select(literal(1)).from_(build.subquery(pairs, "pairs")).where(build.not_null(column(key)))
+    if setting.session.fetch(keys.group_by(column(key)).having(build.count() > 1).limit(1)):
         raise JobError(
             f'The lookup in {lookup.table} finds several values of "{lookup.value}" for one "{lookup.key}". '
             f'Keep one row for each; a "unique" test on that column shows the others.'
         )
-    blocks.join(pairs, own.eq(column("_key")))
-    return column("_found"), exp.and_(build.not_null(value.sql), build.is_null(column("_key")))
+    blocks.join(pairs, own.eq(column(key)))
+    return setting.operand(column(new), found.type), exp.and_(
+        build.not_null(value.sql), build.is_null(column(key))
+    )
