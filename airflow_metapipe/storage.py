@@ -6,21 +6,21 @@ import shutil
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import Any, Protocol
+from typing import Protocol
 
 import msgspec
 
 from airflow_metapipe import config
-from airflow_metapipe.connections import get_connection
-from airflow_metapipe.diagnostics import JobError, TransientError
-from airflow_metapipe.extras import require_extra
+from airflow_metapipe.diagnostics import JobError
+from airflow_metapipe.s3 import s3_errors, s3_files
 
 REFERENCE = r"^sha256:[0-9a-f]{64}$"
 
 
 class _Objects(Protocol):
-    """Each object appears whole or not at all. A missing one is a FileNotFoundError."""
+    """Each object appears whole or not at all."""
 
     def has(self, key: str) -> bool: ...
 
@@ -80,14 +80,9 @@ class Storage:
         try:
             yield
         except FileNotFoundError:
-            raise JobError(f"The storage {self.label} doesn't exist, or lacks {what}. {fix}") from None
-        except (PermissionError, NotADirectoryError, msgspec.DecodeError) as failure:
+            raise JobError(f"The storage {self.label} lacks {what}. {fix}") from None
+        except (OSError, msgspec.DecodeError) as failure:
             raise JobError(f"The storage {self.label} can't be used for {what}: {failure}. {fix}") from None
-        except JobError:
-            raise
-        except Exception as failure:
-            # The S3 client's errors have no common base with those of files.
-            raise TransientError(f"The storage {self.label} failed on {what}: {failure}") from None
 
 
 def open_storage(connections: Mapping[str, str] | None = None) -> Storage:
@@ -137,15 +132,15 @@ class _Folder:
     def write(self, key: str, content: bytes | Path) -> None:
         target = self._root / key
         target.parent.mkdir(parents=True, exist_ok=True)
-        partial = target.with_name(f".{uuid.uuid4().hex}")
+        draft = target.with_name(f".{uuid.uuid4().hex}")
         try:
             if isinstance(content, bytes):
-                partial.write_bytes(content)
+                draft.write_bytes(content)
             else:
-                shutil.copyfile(content, partial)
-            partial.replace(target)
+                shutil.copyfile(content, draft)
+            draft.replace(target)
         finally:
-            partial.unlink(missing_ok=True)
+            draft.unlink(missing_ok=True)
 
     def read(self, key: str) -> bytes:
         return (self._root / key).read_bytes()
@@ -156,34 +151,25 @@ class _Folder:
 
 class _Bucket:
     def __init__(self, url: str, conn_id: str) -> None:
-        self._files, self._prefix = _s3(conn_id), url.removeprefix("s3://").rstrip("/")
+        self._url, self._errors = url.rstrip("/"), partial(s3_errors, conn_id=conn_id)
+        with self._errors(url):
+            self._files = s3_files(conn_id)
 
     def has(self, key: str) -> bool:
-        return bool(self._files.isfile(f"{self._prefix}/{key}"))
+        with self._errors(url := f"{self._url}/{key}"):
+            return bool(self._files.isfile(url))
 
     def write(self, key: str, content: bytes | Path) -> None:
-        if isinstance(content, bytes):
-            self._files.pipe_file(f"{self._prefix}/{key}", content)
-        else:
-            self._files.put_file(str(content), f"{self._prefix}/{key}")
+        with self._errors(url := f"{self._url}/{key}"):
+            if isinstance(content, bytes):
+                self._files.pipe_file(url, content)
+            else:
+                self._files.put_file(str(content), url)
 
     def read(self, key: str) -> bytes:
-        return bytes(self._files.cat_file(f"{self._prefix}/{key}"))
+        with self._errors(url := f"{self._url}/{key}"):
+            return bytes(self._files.cat_file(url))
 
     def download(self, key: str, target: Path) -> None:
-        self._files.get_file(f"{self._prefix}/{key}", str(target))
-
-
-def _s3(conn_id: str) -> Any:
-    require_extra("s3", "s3fs", "Storage in S3")
-    from s3fs import S3FileSystem
-
-    connection = get_connection(conn_id)
-    return S3FileSystem(
-        key=connection.login,
-        secret=connection.password,
-        token=connection.extra.get("aws_session_token"),
-        endpoint_url=connection.extra.get("endpoint_url"),
-        client_kwargs={"region_name": connection.extra.get("region_name")},
-        use_listings_cache=False,
-    )
+        with self._errors(url := f"{self._url}/{key}"):
+            self._files.get_file(url, str(target))

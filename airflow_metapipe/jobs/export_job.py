@@ -67,7 +67,13 @@ def _source(work: Work, trigger: Trigger, session: Session) -> tuple[exp.Select,
     names = {column.name: column.source_name for column in settings.columns} or {
         name: name for name in present
     }
-    for name in filter(None, (*names.values(), settings.cursor)):
+    needed, where = list(filter(None, (*names.values(), settings.cursor))), trigger.where
+    if "doc_type" in present:
+        from airflow_metapipe.documents.keys import with_named_keys
+
+        source, where = with_named_keys(session, source, needed, where)
+        present = [column.name for column in session.describe(source)]
+    for name in needed:
         if name not in present:
             hint = did_you_mean(name, present, f"Its columns are {', '.join(present)}.")
             raise JobError(f'{trigger.path}/settings.json: {settings.table} has no column "{name}". {hint}')

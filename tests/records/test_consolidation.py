@@ -253,3 +253,20 @@ def test_explain(any_repo):
     assert (
         any_repo.cli("explain", "market.quotes", "1").code == any_repo.cli("explain", "feed.a", "1").code == 2
     )
+
+
+def test_a_mean_of_many_places_is_exact(any_repo):
+    columns, digits = "id integer; price decimal(38,30)", "7.12345678901234567890123456789"
+    feeds = {"a": rows_of(columns, (1, f"{digits}1")), "b": rows_of(columns, (1, f"{digits}4"))}
+    market(any_repo, {"price": {"type": "decimal(38,30)"}}, feeds).build()
+
+    assert any_repo.rows("market.quotes") == [(1, f"{digits}3")]
+
+
+def test_an_expression_sees_earlier_points_processed_and_later_ones_not_yet(repo):
+    upper = {"type": "string", "processors": [{"type": "trim"}, {"type": "upper"}]}
+    both = {"type": "string", "processors": [{"type": "expression", "expression": "early || late"}]}
+    points = {"early": upper, "joined": both, "late": upper}
+    market(repo, points, {"a": "select 1 as id, ' a' as early, 'b' as late"}).build()
+
+    assert repo.rows("market.quotes") == [(1, "A", "Ab", "B")]
