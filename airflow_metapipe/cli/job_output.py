@@ -9,7 +9,10 @@ def print_jobs(jobs: list[Job], *, as_json: bool) -> None:
         print_json([job.to_json() for job in jobs])
     else:
         print_table(
-            ("node", "status", "rows", "seconds", "started (UTC)", "note"), map(_row, jobs), right=(2, 3)
+            ("node", "status", "rows", "seconds", "started (UTC)", "note"),
+            map(_row, jobs),
+            right=(2, 3),
+            fits=True,
         )
 
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import sys
 from collections.abc import Iterable, Sequence
 
@@ -21,10 +22,13 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], right: Sequence[int] = ()) -> None:
-    """Plain aligned text that is never cut, so that it can be piped. `right` lists right-aligned columns."""
+def print_table(
+    header: Sequence[str], rows: Iterable[Sequence[str]], right: Sequence[int] = (), *, fits: bool = False
+) -> None:
+    """Plain aligned text. `right` lists right-aligned columns. With `fits`, a terminal's lines don't wrap."""
     from rich.cells import cell_len
 
+    room = shutil.get_terminal_size().columns if fits and sys.stdout.isatty() else None
     lines = [[printable(cell) for cell in row] for row in (header, *rows)]
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
     for number, line in enumerate(lines):
@@ -34,4 +38,5 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], right: Seq
             for at, (pad, cell) in enumerate(zip(pads, line, strict=True))
         )
         text = "  ".join(cells).rstrip()
+        text = f"{text[: room - 1]}…" if room and len(text) > room else text
         print(f"\x1b[1m{text}\x1b[0m" if number == 0 and sys.stdout.isatty() else text)

@@ -57,7 +57,6 @@ def run_job(
 
 def record_unstarted(workspace: Workspace, run: Run, task: Task, status: Status, reason: str) -> Job:
     job = run.new_job(task.id, task.mode)
-    job.step = "materialize"
     job.end(status, reason)
     _record(workspace, job)
     return job

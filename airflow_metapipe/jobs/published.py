@@ -97,7 +97,10 @@ def _published(work: Work, table: Table, session: Session, states: dict[str, Nod
 def require_inputs(work: Work, session: Session, states: dict[str, NodeState]) -> None:
     for name in work.inputs:
         if name not in states and session.relation(name) is None:
-            raise JobError(f"{name} has not been built yet. Build it first: `metapipe run +{work.node.id}`.")
+            raise JobError(
+                f"{name} has not been built yet: it has had no valid job. "
+                f"Run it, or see `metapipe jobs {name}`."
+            )
 
 
 def _cursor_start(table: Table, columns: list[Column], session: Session) -> Any:

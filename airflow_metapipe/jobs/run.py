@@ -1,7 +1,9 @@
 """What the jobs of one run share."""
 
+import math
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Literal
@@ -74,8 +76,7 @@ def _like(default: object, name: str, value: object) -> object:
             raise UsageError(f'The value "{name}" must be true or false.')
         return value.lower() == "true"
     for number in (int, float):
-        try:
-            return number(value)
-        except ValueError:
-            continue
+        with suppress(ValueError, OverflowError):
+            if math.isfinite(parsed := number(value)):
+                return parsed
     raise UsageError(f'The value "{name}" must be a number.')

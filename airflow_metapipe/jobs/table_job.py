@@ -68,7 +68,7 @@ def _intake(work: Work, table: Table, settings: TableSettings, before: Published
     if isinstance(table, IntegrationTable):
         return extract(work, table, settings, before)
     assert isinstance(table, SqlModel)
-    work.context.report(f"Reading {', '.join(work.inputs) or 'no table'}")
+    work.context.report(f"Reading {', '.join(work.inputs) or 'its query'}")
     return query_intake(work, table, settings, start)
 
 

@@ -66,6 +66,13 @@ def near_misses(layout: Layout) -> Iterator[Diagnostic]:
         for folder in folders:
             yield from _ignored_files(folder, PLAIN_FOLDERS[top])
     for folder in layout.ignored:
+        if folder.path in (*KIND_FOLDERS, *PLAIN_FOLDERS):
+            hint = "Each thing has a folder of its own here, and its files lie in that."
+            yield from (
+                warning("near-miss", folder.file(name), 1, "this file is ignored", hint)
+                for name in folder.files
+            )
+            continue
         kind = KIND_FOLDERS.get(folder.path.partition("/")[0])
         yield from _ignored_files(folder, NODE_FILES[kind] if kind else COMMON_FILES)
 

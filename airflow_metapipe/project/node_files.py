@@ -45,6 +45,7 @@ class NodeFiles(FolderReader):
         for name in dict.fromkeys(sql.values):
             if name not in known:
                 hint = did_you_mean(name, known, 'Add it to "vars" in metapipe.json.')
+                hint = hint if name.isidentifier() else "Give the value a name, and write it as :name."
                 line = sql.line_of_text(rf"[:$]{re.escape(name)}\b")
                 self.diagnostics.append(
                     error("unknown-value", sql.path, line, f"no value :{name} exists", hint)

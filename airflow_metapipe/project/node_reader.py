@@ -4,9 +4,10 @@ from importlib import import_module
 
 from airflow_metapipe.project.asset_reader import Asset, Root
 from airflow_metapipe.project.column_facts import column_facts
-from airflow_metapipe.project.definitions import Definition
+from airflow_metapipe.project.definitions import Definition, Trigger
 from airflow_metapipe.project.node_files import NodeFiles
 from airflow_metapipe.project.nodes import Node
+from airflow_metapipe.repo.cache import digest
 from airflow_metapipe.repo.layout import SETTINGS, Folder
 from airflow_metapipe.repo.tree import Tree
 
@@ -25,6 +26,8 @@ def read_node(tree: Tree, root: Root, asset: Asset, folder: Folder) -> tuple[Nod
     if files.is_broken:
         definition = None
         files.note_mentions()
+        # Without the repository's values and dialect, the node's own errors may be none.
+        files.diagnostics = root.diagnostics or files.diagnostics
     node = Node(
         id=files.id,
         kind=asset.kind,
@@ -37,6 +40,17 @@ def read_node(tree: Tree, root: Root, asset: Asset, folder: Folder) -> tuple[Nod
         references=files.references,
         diagnostics=list(dict.fromkeys(files.diagnostics)),
         column_facts=column_facts(definition, files.json(SETTINGS)) if definition else b"",
+        overwrites=_overwritten(definition),
         uses=sorted(files.uses),
     )
     return node, definition
+
+
+def _overwritten(definition: Definition | None) -> str | None:
+    if not isinstance(definition, Trigger) or definition.settings.strategy != "replace":
+        return None
+    asset, target = (
+        part.model_dump(mode="json") for part in (definition.connector.asset, definition.connector.node)
+    )
+    place = target.get("path") or target.get("table") or target.get("index")
+    return digest(asset, place, target.get("schema")) if place else None

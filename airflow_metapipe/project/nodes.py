@@ -37,6 +37,8 @@ class Node(Struct, array_like=True):
     inputs: list[str] = []
     #: The nodes that come before it: its inputs, and the tables that its tests read.
     needs: list[str] = []
+    #: For an export that replaces a file or table: a digest of which.
+    overwrites: str | None = None
 
     @property
     def asset(self) -> str:

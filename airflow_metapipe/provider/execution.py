@@ -28,6 +28,8 @@ from airflow_metapipe.warehouse.records import Job
 if TYPE_CHECKING:
     from airflow.sdk import Context
 
+_ASKABLE = {"full_refresh", "vars"}
+
 
 def execute_job(operator: JobOperator, context: "Context") -> None:
     task, timing = operator.planned or (Task(operator.node, None), None)
@@ -39,6 +41,8 @@ def execute_job(operator: JobOperator, context: "Context") -> None:
         try:
             workspace = held.enter_context(Workspace(find_root(operator.repo), operator.warehouse))
             _require_one_machine(operator, workspace)
+            if timing and (loose := sorted(asked.keys() & workspace.settings.vars.keys() - _ASKABLE)):
+                raise UsageError(f'The run\'s values belong under "vars": {{"vars": {{"{loose[0]}": …}}}}.')
             job = _job(operator, context, workspace, run, task, Deadline(timing, context))
         except MetapipeError as failure:
             job = run.new_job(task.id, task.mode)

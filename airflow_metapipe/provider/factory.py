@@ -26,6 +26,7 @@ from airflow_metapipe.provider.operators import (
     KilledJobsOperator,
     ModelOperator,
     OutcomeOperator,
+    PlainOutcomeOperator,
     StaleCheckOperator,
     table_asset,
 )
@@ -70,24 +71,38 @@ def _whole_dag(root: Path, plan: Plan) -> DAG:
         operators[task.id].upstream_task_ids.update(task.parents)
         for parent in task.parents:
             operators[parent].downstream_task_ids.add(task.id)
-    # Airflow judges a run by its last tasks, so a skippable one must not be among them.
-    if last := [
-        task for task in plan.tasks if task.id in skippable and not operators[task.id].downstream_task_ids
-    ]:
-        outcome = OutcomeOperator(
-            task_id=OUTCOME, dag=dag, requires=requirements(last), timing=plan.timing, **_owner(plan.owners)
-        )
-        outcome.set_upstream([operators[task.id] for task in last])
-    for number, email in enumerate(plan.emails, 1):
-        mail = EmailAlertOperator(
-            task_id=f"email_{number}", dag=dag, to=email.to, conn_id=email.conn_id, **_owner(plan.owners)
-        )
-        mail.set_upstream([operators[node] for node in email.watch])
-    if watched := [operators[task.id] for task in plan.tasks if task.alerts]:
-        KilledJobsOperator(task_id="alerts", dag=dag, retries=0, **_owner(plan.owners)).set_upstream(watched)
+    _add_ending(dag, plan, operators)
     # Last, since each new task would take a deep copy of them.
     dag.params.update(_trigger_form(plan))
     return dag
+
+
+def _add_ending(dag: DAG, plan: Plan, operators: dict[str, BaseOperator]) -> None:
+    """The tasks that follow the nodes."""
+    last = [task for task in plan.tasks if not operators[task.id].downstream_task_ids]
+    common: dict[str, Any] = {"dag": dag, **_owner(plan.owners)}
+    reporters: list[tuple[BaseOperator, list[str]]] = [
+        (
+            EmailAlertOperator(task_id=f"email_{number}", to=email.to, conn_id=email.conn_id, **common),
+            email.watch,
+        )
+        for number, email in enumerate(plan.emails, 1)
+    ]
+    if watched := [task.id for task in plan.tasks if task.alerts]:
+        reporters.append((KilledJobsOperator(task_id="alerts", retries=0, **common), watched))
+    for reporter, nodes in reporters:
+        # Airflow lets a run that is marked as failed go on for its teardowns, and may then call it a success.
+        reporter.is_teardown = False
+        reporter.set_upstream([operators[node] for node in nodes])
+    # Airflow judges a run by its last tasks, which must be neither a skippable node nor only a mail.
+    outcome: BaseOperator
+    if any(task.skip_on_failure for task in last):
+        outcome = OutcomeOperator(task_id=OUTCOME, requires=requirements(last), timing=plan.timing, **common)
+    elif reporters:
+        outcome = PlainOutcomeOperator(task_id=OUTCOME, trigger_rule=TriggerRule.NONE_FAILED, **common)
+    else:
+        return
+    outcome.set_upstream([operators[task.id] for task in last])
 
 
 def _dag(plan: Plan) -> DAG:

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from airflow.sdk import Context
 
 OVERRIDDEN = "It was overridden by the next scheduled run"
+_WHILE_PAUSED = timedelta(seconds=5)
 
 
 class Deadline:
@@ -24,6 +25,7 @@ class Deadline:
         if timing and timing.force and run.run_type != "backfill" and run.start_date:
             # Not from the run's own tick: a run that is late, or was cleared, would stop itself.
             self.at = next_tick(timing, run.start_date)
+        self._tick = self.at
 
     def seconds_left(self) -> float | None:
         return max((self.at - datetime.now(UTC)).total_seconds(), 0) if self.at else None
@@ -34,9 +36,9 @@ class Deadline:
         task = self._context["ti"]
         if task.get_dag(task.dag_id).is_paused:
             # No new run comes, so there is nothing to make room for.
-            self.at = next_tick(self._timing, datetime.now(UTC))
+            self.at = datetime.now(UTC) + _WHILE_PAUSED
             return None
-        return f"{OVERRIDDEN}, due at {self.at:%Y-%m-%d %H:%M} UTC (force_schedule)."
+        return f"{OVERRIDDEN}, due at {self._tick:%Y-%m-%d %H:%M} UTC (force_schedule)."
 
 
 class RetryByNextTick(RetryPolicy):

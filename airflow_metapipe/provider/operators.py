@@ -111,6 +111,15 @@ class OutcomeOperator(BaseOperator):
         judge_run(context, self.requires, self.timing, sorted(self.upstream_task_ids))
 
 
+class PlainOutcomeOperator(BaseOperator):
+    """Stands after the last nodes, so that their failure fails the run. It takes no process."""
+
+    inherits_from_empty_operator = True
+
+    def execute(self, context: "Context") -> None:
+        pass
+
+
 class StaleCheckOperator(BaseOperator):
     """Sends the alerts about nodes that have had no valid job for too long."""
 

@@ -109,6 +109,10 @@ def scan(tree: Tree) -> Layout:
             else:
                 layout.ignored.append(folder)
     layout.plain.update({top: defining(read_folder(tree, top)) for top in PLAIN_FOLDERS})
+    for top in (*KIND_FOLDERS, *PLAIN_FOLDERS):
+        # A file right in one of these is one level too high.
+        if misplaced := [name for name in tree.list(top).files if name.endswith((".json", ".sql"))]:
+            layout.ignored.append(Folder(top, misplaced, [], []))
     layout.inner.update(
         {folder.path: list(tabs_and_canvases(tree, folder)) for folder in layout.plain[DASHBOARDS]}
     )

@@ -11,7 +11,7 @@ from sqlglot.errors import ParseError, TokenError
 from sqlglot.parser import Parser
 from sqlglot.tokenizer_core import Token, TokenType
 
-from airflow_metapipe.diagnostics import BrokenDefinition, Diagnostic, error
+from airflow_metapipe.diagnostics import BrokenDefinition, Diagnostic, did_you_mean, error
 from airflow_metapipe.spec.names import to_id
 
 # sqlglot warns about statements that it doesn't know. They are reported as diagnostics here.
@@ -29,6 +29,7 @@ _BEFORE_OTHER_COLONS = (
     *(TokenType.VAR, TokenType.IDENTIFIER, TokenType.STRING, TokenType.NUMBER),
     *(TokenType.L_BRACKET, TokenType.R_BRACKET, TokenType.R_PAREN),
 )
+_INDEXED = (TokenType.VAR, TokenType.IDENTIFIER, TokenType.STRING, TokenType.R_BRACKET, TokenType.R_PAREN)
 _ONE_QUERY = "Write one SELECT. The job creates the table."
 
 
@@ -95,6 +96,11 @@ def _parse(text: str, dialect: str, path: str, line: int, into: type[exp.Expr] |
             hint = "There is no templating: name a table as asset.table, and a value as :name."
             raise refuse("sql-syntax", at, "holds a template", hint)
         parser: Parser = _dialect(dialect).parser()
+        if into is None and tokens[0].token_type == TokenType.VAR:
+            hint = did_you_mean(tokens[0].text, ("select", "with"), _ONE_QUERY)
+            raise refuse(
+                "sql-syntax", tokens[0].line, f'is not valid SQL: it begins with "{tokens[0].text}"', hint
+            )
         if dialect == "duckdb" and ":" in text:
             _mark_values(tokens)
         trees = parser.parse_into(into, tokens, text) if into else parser.parse(tokens, text)
@@ -118,6 +124,12 @@ def _parse(text: str, dialect: str, path: str, line: int, into: type[exp.Expr] |
 
 def _mark_values(tokens: list[Token]) -> None:
     """Reads `select :x` as `select $x`, since sqlglot would take it for DuckDB's `alias: value`."""
+    for at in range(len(tokens) - 1, 1, -1):
+        indexed, bracket, colon = tokens[at - 2 : at + 1]
+        is_slice = (bracket.token_type, colon.token_type) == (TokenType.L_BRACKET, TokenType.COLON)
+        if is_slice and indexed.end + 1 == bracket.start and indexed.token_type in _INDEXED:
+            # `list[:n]` is `list[1:n]`, and holds no value.
+            tokens.insert(at, Token(TokenType.NUMBER, "1", colon.line, colon.col, colon.start, colon.end))
     for before, colon, name in zip(tokens, tokens[1:], tokens[2:], strict=False):
         if colon.token_type == TokenType.COLON and name.start == colon.end + 1 and name.text.isidentifier():
             is_attached = before.end + 1 == colon.start and before.text.isidentifier()
@@ -147,7 +159,8 @@ def _collect_names(sql: Sql) -> list[Diagnostic]:
         if isinstance(node, exp.Placeholder):
             sql.values.append(node.name)
         elif isinstance(node, _WRITES):
-            return [error("sql-not-a-query", sql.path, sql.first_line, "changes the database", _ONE_QUERY)]
+            message = "is not a query" if isinstance(node, exp.Command) else "changes the database"
+            return [error("sql-not-a-query", sql.path, sql.first_line, message, _ONE_QUERY)]
         elif isinstance(node, exp.Table) and _names_a_table(node):
             sql.tables.append(node)
         elif isinstance(node.this, exp.Func):

@@ -96,6 +96,11 @@ class Engine:
         try:
             with self.cancellation.interrupting(self.connection.interrupt):
                 yield
+        except RuntimeError as failure:
+            # DuckDB's way to pass Ctrl-C on.
+            if "Query interrupted" in str(failure):
+                raise KeyboardInterrupt from None
+            raise
         except duckdb.Error as failure:
             self.cancellation.check()
             message, _, excerpt = str(failure).partition("\n\nLINE ")

@@ -17,6 +17,24 @@ def test_query_prints_exact_values_in_each_format(any_repo):
     assert any_repo.cli("query", "select 10 as n, 'a' || chr(27) as t").out == " n  t\n10  a\\x1b\n"
 
 
+def test_query_changes_no_value_to_suit_python(any_repo):
+    sql = """select 'infinity'::date as d, '-infinity'::timestamp as t, interval 14 month as span, 0.1::float as f,
+                    '[12345678901234567890123.123456789]'::json as j, '' as empty, null as nothing"""
+    values = any_repo.cli("query", sql, "--format", "csv").out.splitlines()[1].replace("months", "mons")
+    assert values == 'infinity,-infinity,1 year 2 mons,0.1,[12345678901234567890123.123456789],"",'
+    assert "[12345678901234567890123.123456789]" in any_repo.cli("query", sql, "--json").out
+
+
+def test_query_describes_tables_and_jobs_outlive_their_node(repo):
+    repo.model("m.t", "select ([1, 2, 3])[:n] as first from (select 2 as n)").model(
+        "m.u", "select 1 as n"
+    ).build()
+    assert (repo.rows("m.t"), repo.query("describe m.t")[0]["column_name"]) == ([([1, 2],)], "first")
+    assert "t" in [row["name"] for row in repo.query("show tables")]
+    repo.write({"models/m/t/sql-model.sql": None, "models/m/t/settings.json": None})
+    assert (len(repo.cli("jobs", "m.t", "--json").json), repo.cli("jobs", "m.tt").code) == (1, 2)
+
+
 @pytest.mark.parametrize(
     "sql",
     [

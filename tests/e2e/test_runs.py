@@ -65,6 +65,7 @@ def test_a_failed_test_blocks_what_follows_and_the_mail_names_it(airflow):
             "g.c": "upstream_failed",
             "email_1": "success",
             "email_2": "skipped",
+            "outcome": "upstream_failed",
         },
     )
     assert airflow.api("GET", f"{run}/taskInstances/g.a")["try_number"] == 1
@@ -210,6 +211,21 @@ def test_marking_a_task_as_failed_cancels_its_job(airflow):
     airflow.wait_for(lambda: last_job(repo, "marked.t")["status"] != "running", "the job to end")
     job = last_job(repo, "marked.t")
     assert (job["status"], job["step"]) == ("canceled", "materialize")
+
+
+def test_a_run_that_is_marked_as_failed_stays_failed(airflow):
+    repo = (
+        airflow.new_repo("stopped", vars={"ms": 600_000})
+        .model("stopped.t", NAP)
+        .model("stopped.next", "from stopped.t")
+    )
+    airflow.deploy(repo.orchestration("stopped", "*", emails=[{"to": ["stopped@example.com"]}]))
+    run = airflow.trigger("stopped")
+    airflow.wait_until(run, "stopped.t", "running")
+    airflow.wait_for(lambda: "Reading" in airflow.log(run, "stopped.t"), "the job to start")
+    airflow.api("PATCH", run, {"state": "failed"})
+    airflow.wait_for(lambda: last_job(repo, "stopped.t")["status"] == "canceled", "the job to end")
+    assert airflow.finish(run)[0] == "failed"
 
 
 HAND_WRITTEN = """

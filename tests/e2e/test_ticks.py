@@ -98,7 +98,7 @@ def test_two_orchestrations_load_a_shared_source_once_per_min_interval(airflow, 
     repo = repos["sharing"]
     runs = [run for dag in ("sharing_a", "sharing_b") for run in first_runs(airflow, dag, 3)]
     assert {run["state"] for run in runs} == {"success"}
-    assert repo.query("select span from shared.a") == [{"span": "PT60S"}]
+    assert repo.query("select span from shared.a") == [{"span": "00:01:00"}]
     first = min(moment(run["logical_date"]) for run in runs)
     jobs = repo.cli("jobs", "source.t", "--json").json
     loads = sorted(

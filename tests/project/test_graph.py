@@ -130,3 +130,10 @@ def test_a_long_chain_loads(repo):
     repo.model("m.t0", "select 1 as n")
     repo.write({f"models/m/t{n}/sql-model.sql": f"from m.t{n - 1}" for n in range(1, 1500)})
     assert plan(repo.orchestration("o", "m.t0", "m.t1499"))["m.t1499"].parents == ["m.t0"]
+
+
+def test_two_triggers_that_replace_one_file_are_warned_of(shop):
+    shop.write({"exports/crm/twin/settings.json": {"from": "shop.orders", "target": {"path": "r.csv"}}})
+    assert [(found["code"], found["message"]) for found in shop.diagnostics()] == [
+        ("shared-target", "crm.revenue replaces the same target")
+    ]

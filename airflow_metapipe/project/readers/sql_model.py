@@ -15,7 +15,8 @@ def read(files: NodeFiles) -> SqlModel | None:
     settings, checks = files.model(SETTINGS, TableSettings), read_checks(files)
     with files.gathering():
         block = f'Add an output block with "table": "{files.folder.id}".'
-        text = files.required_text(SQL, block if files.asset.type == "ui" else "Put the model's query there.")
+        plain = "Put the query there: a table's folder lies right in its asset's, with none in between."
+        text = files.required_text(SQL, block if files.asset.type == "ui" else plain)
         query = files.noted(parse_query(text, files.root.sql_dialect, files.folder.file(SQL)), is_test=False)
         files.diagnostics += check_cursor(query, settings) if settings else ()
         return SqlModel(files.id, files.folder.path, settings, checks, query) if settings else None

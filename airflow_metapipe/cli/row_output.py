@@ -1,0 +1,97 @@
+"""Prints a query's rows."""
+
+import json
+import re
+import sys
+from collections.abc import Callable, Iterator
+from decimal import Decimal
+from itertools import islice
+from typing import Any
+
+import msgspec
+from sqlglot import exp
+
+from airflow_metapipe.cli.output import note, print_table
+from airflow_metapipe.diagnostics import JobError
+from airflow_metapipe.sql import build
+from airflow_metapipe.warehouse.protocol import Column, Row
+from airflow_metapipe.warehouse.values import to_json
+
+_TABLE_ROWS = 1000
+_NUMBERS = ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "HUGEINT", "DECIMAL", "NUMERIC", "FLOAT", "DOUBLE")
+# Python's types have no infinite dates, months, nanoseconds or short floats.
+_AS_TEXT = re.compile(r"DATE|TIMESTAMP[\w ]*|INTERVAL|FLOAT")
+_MOMENT = re.compile(r"(\d{4}-\d\d-\d\d) ([\d:]{8})(?:(\.\d+))?(?:([+-]\d\d)(:[\d:]+)?)?")
+_ENCODER = msgspec.json.Encoder(decimal_format="number")
+
+
+def exactly(query: exp.Expr, columns: list[Column]) -> exp.Expr:
+    """The query, with the values that Python would change as text."""
+    if not any(_AS_TEXT.fullmatch(column.type) for column in columns):
+        return query
+    values = ((build.column(f"c{at}"), _AS_TEXT.fullmatch(column.type)) for at, column in enumerate(columns))
+    selected = (build.cast(value, "VARCHAR") if as_text else value for value, as_text in values)
+    return exp.select(*selected).from_(build.positional(query, len(columns)))
+
+
+def _plain_rows(
+    columns: list[Column], rows: Iterator[Row], *, parse_json: bool = False
+) -> Iterator[list[Any]]:
+    def reader(type_: str) -> Callable[[Any], Any]:
+        if type_ == "JSON" and parse_json:
+            return lambda text: json.loads(text, parse_float=Decimal, parse_constant=str)
+        if type_ == "FLOAT":
+            return lambda text: to_json(float(text))
+        return _iso if type_.startswith("TIMESTAMP") and _AS_TEXT.fullmatch(type_) else to_json
+
+    readers = [reader(column.type) for column in columns]
+    for row in rows:
+        yield [None if value is None else read(value) for read, value in zip(readers, row, strict=True)]
+
+
+def _iso(text: str) -> str:
+    if not (found := _MOMENT.fullmatch(text)):
+        return text
+    day, time, fraction, hours, minutes = found.groups("")
+    return f"{day}T{time}{fraction and fraction.ljust(7, '0')}{hours}{minutes or (hours and ':00')}"
+
+
+def _print_table(columns: list[Column], rows: Iterator[Row]) -> None:
+    first = _plain_rows(columns, islice(rows, _TABLE_ROWS))
+    shown = [["NULL" if value is None else _text(value) for value in row] for row in first]
+    right = [at for at, column in enumerate(columns) if column.type.startswith(_NUMBERS)]
+    print_table([column.name for column in columns], shown, right)
+    if next(rows, None) is not None:
+        note(f"These are the first {_TABLE_ROWS:,} rows. --format csv prints all.")
+
+
+def _print_csv(columns: list[Column], rows: Iterator[Row]) -> None:
+    # Before Python 3.12, the csv module can't tell an empty text from NULL.
+    needs_quotes = re.compile(r'^$|[",\r\n]').search
+
+    def cell(value: object) -> str:
+        text = "" if value is None else _text(value)
+        return '"' + text.replace('"', '""') + '"' if value is not None and needs_quotes(text) else text
+
+    print(",".join(cell(column.name) for column in columns))
+    sys.stdout.writelines(",".join(map(cell, row)) + "\n" for row in _plain_rows(columns, rows))
+
+
+def _print_json(columns: list[Column], rows: Iterator[Row]) -> None:
+    names = [column.name for column in columns]
+    if repeated := next((name for name in names if names.count(name) > 1), None):
+        raise JobError(
+            f'Two columns are named "{repeated}", and a JSON object holds one. Rename one with AS.'
+        )
+    opening = "["
+    for row in _plain_rows(columns, rows, parse_json=True):
+        sys.stdout.write(f"{opening}\n  {_ENCODER.encode(dict(zip(names, row, strict=True))).decode()}")
+        opening = ","
+    print("[]" if opening == "[" else "\n]")
+
+
+def _text(value: object) -> str:
+    return value if isinstance(value, str) else _ENCODER.encode(value).decode()
+
+
+PRINTERS = {"table": _print_table, "csv": _print_csv, "json": _print_json}
