@@ -44,7 +44,11 @@ def value_at(key: str, dialect: str, *, as_text: bool) -> exp.Expr:
 
 
 def with_keys(
-    session: Session, rows: exp.Expr, names: Iterable[str], declared: Mapping[str, str] | None = None
+    session: Session,
+    rows: exp.Expr,
+    names: Iterable[str],
+    declared: Mapping[str, str] | None = None,
+    if_empty: Mapping[str, str] | None = None,
 ) -> tuple[exp.Select, list[str]]:
     """The rows with a column for each name that is a key, and the names that no document has a value for."""
     present = dict(session.describe(rows))
@@ -59,8 +63,9 @@ def with_keys(
         )
         type_ = (declared or {}).get(name) or (name in spellings and _type_of(session, source, raw))
         empty += [] if type_ else [name]
+        type_ = type_ or (if_empty or {}).get(name, "VARCHAR")
         value = exp.case().when(build.not_null(text), raw) if type_ == "JSON" else text
-        selected.append(build.named(build.cast(value, type_ or "VARCHAR"), name))
+        selected.append(build.named(build.cast(value, type_), name))
     return exp.select(exp.Star(), *selected).from_(source), empty
 
 

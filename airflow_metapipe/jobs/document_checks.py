@@ -30,7 +30,9 @@ def with_tested_keys(table: Table, session: Session, publication: Publication) -
     # A name that neither a document nor the schema has stays unknown, so a typo can't pass.
     assert isinstance(table, DocumentTable | PythonModel) and table.documents
     if found := known_keys(session, publication.candidate):
-        known = found | table.documents.keys | {column.name for column in table.settings.columns}
+        known = found | table.documents.keys.keys() | {column.name for column in table.settings.columns}
         wanted = [name for name in wanted if name in known]
-    rows, empty = with_keys(session, publication.candidate, wanted, declared_types(table.settings))
+    rows, empty = with_keys(
+        session, publication.candidate, wanted, declared_types(table.settings), table.documents.keys
+    )
     return replace(publication, candidate=rows, columns=session.describe(rows), untyped=empty)

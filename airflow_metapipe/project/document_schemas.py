@@ -24,6 +24,10 @@ _AS_THEY_ARE = {
 }
 _CHOICES = ("allOf", "anyOf", "oneOf")
 _INTEGER_BITS = {"int32": 31, "int64": 63}
+_COLUMN_TYPES = {
+    "date": "DATE", "date-time": "TIMESTAMPTZ", "integer": "BIGINT", "number": "DOUBLE",
+    "boolean": "BOOLEAN", "array": "JSON", "object": "JSON",
+}
 _REF_HINT = 'Write "../<name>/schema.yaml", a schema\'s name, or "#/definitions/<name>".'
 
 
@@ -35,9 +39,15 @@ class DocumentType:
     schema: dict[str, Any]
 
     @property
-    def keys(self) -> set[str]:
-        """The top-level ones, by their names as columns."""
-        return set(map(to_column_name, self.properties_of(self.schema)))
+    def keys(self) -> dict[str, str]:
+        """The top-level ones, by their names and types as columns."""
+        keys = {}
+        for key, schema in self.properties_of(self.schema).items():
+            said = [part.get(word) for word in ("format", "type") for part in self.parts_of(schema)]
+            keys[to_column_name(key)] = next(
+                (_COLUMN_TYPES[s] for s in said if s in _COLUMN_TYPES), "VARCHAR"
+            )
+        return keys
 
     def parts_of(self, schema: dict[str, Any]) -> list[dict[str, Any]]:
         return _same_value(schema, self.schema)

@@ -126,3 +126,36 @@ def test_a_nul_character_violates_only_its_document_on_postgresql(postgres_repo)
     documents = [article("a", body="\0"), article("b", body="\\u0000")]
     newsroom(postgres_repo, documents, tests=[{"type": "not_null", "column": "body"}]).build()
     assert violations(postgres_repo) == [("a", "$", "nul_character")]
+
+
+def test_a_contract_names_the_keys_of_documents(any_repo):
+    properties = [
+        {"name": "score", "logicalType": "number", "required": True},
+        {"name": "tags", "logicalType": "array"},
+        {"name": "updatedAt", "logicalType": "timestamp"},
+    ]
+    contract = {"apiVersion": "v3.1.0", "kind": "DataContract", "id": "a", "version": "1", "status": "active"}
+    contract["schema"] = [{"name": "articles", "properties": properties}]
+    newsroom(any_repo, [article("a", score=1, tags=["x"])]).write(
+        {"integrations/news/articles/contract.json": contract}
+    )
+    any_repo.build()
+    assert "score" in any_repo.write(lines([article("b")])).error("news.articles")
+
+
+def test_a_source_without_documents_gives_an_empty_table(any_repo):
+    tests = [
+        {"type": "recency", "column": "updatedAt", "max_age": "1d", "severity": "warn"},
+        {"type": "expression", "expression": "score > 0"},
+    ]
+    newsroom(any_repo, [], cursor="updatedAt", tests=tests).write(
+        {"integrations/news/articles.jsonl": "\n"}
+    ).build()
+    assert stored(any_repo) == {} and violations(any_repo) == []
+    any_repo.write(lines([article("a", score=1, updatedAt="2026-01-01T00:00:00Z")])).build()
+    assert stored(any_repo).keys() == {"a"}
+
+
+def test_a_document_may_be_larger_than_a_readers_buffer(repo):
+    newsroom(repo, [article("a", body='é"' * 6_000_000), article("b")]).build()
+    assert repo.rows("news.articles", "length(document ->> 'body')") == [(9,), (12_000_000,)]

@@ -6,8 +6,7 @@ from typing import Any
 from sqlglot import exp
 
 from airflow_metapipe.connections import get_connection
-from airflow_metapipe.connectors.files.cells import iso_text_of, joined, kind_of, write_lines
-from airflow_metapipe.connectors.files.writers import _json_object
+from airflow_metapipe.connectors.files.cells import iso_text_of, joined, json_object_of, kind_of, write_lines
 from airflow_metapipe.connectors.opensearch.bulk import index_all
 from airflow_metapipe.connectors.opensearch.cluster import Cluster
 from airflow_metapipe.connectors.opensearch.indexes import Indexes
@@ -52,7 +51,9 @@ def write(request: Request) -> int:
             key = _key(request, columns, are_documents)
             in_order = bool(key) and _has_repeats(engine, rows, key, request)
             document = (
-                build.cast(build.column("document"), "text") if are_documents else _json_object(columns)
+                build.cast(build.column("document"), "text")
+                if are_documents
+                else json_object_of((c, build.column(c.name)) for c in columns)
             )
             count = write_lines(
                 engine, rows.select(joined('{"index":{"_id":', _id(key), "}}\n", document)), path
