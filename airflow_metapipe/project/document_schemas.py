@@ -9,6 +9,7 @@ from urllib.parse import unquote
 from airflow_metapipe.diagnostics import BrokenDefinition, did_you_mean, error
 from airflow_metapipe.project import graph
 from airflow_metapipe.project.folder_reader import FolderReader
+from airflow_metapipe.project.lib_modules import require_module
 from airflow_metapipe.repo.json_file import JsonFile, Pointer
 from airflow_metapipe.repo.layout import DOCUMENT_SCHEMAS, SCHEMAS, SETTINGS, Folder, find_folders
 from airflow_metapipe.repo.tree import Tree
@@ -25,8 +26,13 @@ _AS_THEY_ARE = {
 _CHOICES = ("allOf", "anyOf", "oneOf")
 _INTEGER_BITS = {"int32": 31, "int64": 63}
 _COLUMN_TYPES = {
-    "date": "DATE", "date-time": "TIMESTAMPTZ", "integer": "BIGINT", "number": "DOUBLE",
-    "boolean": "BOOLEAN", "array": "JSON", "object": "JSON",
+    "date": "DATE",
+    "date-time": "TIMESTAMPTZ",
+    "integer": "BIGINT",
+    "number": "DOUBLE",
+    "boolean": "BOOLEAN",
+    "array": "JSON",
+    "object": "JSON",
 }
 _REF_HINT = 'Write "../<name>/schema.yaml", a schema\'s name, or "#/definitions/<name>".'
 
@@ -59,7 +65,10 @@ class DocumentType:
 
 
 def read_document_type(tree: Tree, folder: Folder) -> DocumentType:
-    settings = validate(FolderReader(tree, folder).json(SETTINGS), DocumentSchemaSettings)
+    settings_file = FolderReader(tree, folder).json(SETTINGS)
+    settings = validate(settings_file, DocumentSchemaSettings)
+    for at, step in enumerate(settings.pipeline):
+        require_module(tree, step.processor, settings_file, ("pipeline", at, "processor"))
     file = _schema_file(tree, folder)
     return DocumentType(folder.id, settings.pipeline, _Bundle(tree).of(file) if file else {})
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 from airflow_metapipe.diagnostics import BrokenDefinition, did_you_mean
 from airflow_metapipe.project.definitions import IntegrationTable, Table
+from airflow_metapipe.project.lib_modules import LIB
 from airflow_metapipe.project.node_files import NodeFiles
 from airflow_metapipe.project.nodes import Node
 from airflow_metapipe.repo.layout import ANALYTIC, SCHEMAS, SETTINGS, find_folders
@@ -51,6 +52,7 @@ def document_type_of(files: NodeFiles, name: str) -> "DocumentType | None":
     from airflow_metapipe.project.document_schemas import read_document_type
 
     tree = files.shared(SCHEMAS)
+    files.shared(LIB)
     with files.gathering():
         if folders := find_folders(tree, SCHEMAS, name):
             return read_document_type(tree, folders[0])

@@ -139,3 +139,14 @@ def test_validate_runs_no_code_of_the_users(repo, tmp_path):
     assert repo.diagnostics() == []
     assert repo.cli("lineage", "--json").json["edges"] == [["news.articles", "lab.a"]]
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_missing_module_is_reported_until_it_is_there(repo):
+    source = {"type": "python", "source": {"function": "crm:contacts"}}
+    newsroom(repo, [], pipeline=[{"processor": "texts:step"}])
+    repo.write({"integrations/crm/settings.json": source, "integrations/crm/contacts/settings.json": {}})
+    assert problems(repo) == [
+        ("missing-file", "integrations/crm/settings.json", 4),
+        ("missing-file", "schemas/article/settings.json", 5),
+    ]
+    assert problems(repo.write({"lib/crm/__init__.py": "", "lib/texts.py": ""})) == []

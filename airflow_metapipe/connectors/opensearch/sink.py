@@ -74,10 +74,14 @@ def write(request: Request) -> int:
 def _defaults(request: Request) -> tuple[str, dict[str, Any] | None]:
     """The index, and for a table of documents the types of the fields that a first value would mislead."""
     tree = expand(Tree(request.job.root)).tree
-    root, table = read_root(tree, read_folder(tree, "")), request.trigger.table
-    kind = None
-    if table.partition(".")[0] not in root.settings.external_schemas and "__" not in table:
-        kind = getattr(load_definition(tree, root, table)[1], "documents", None)
+    root = read_root(tree, read_folder(tree, ""))
+    node = load_definition(tree, root, request.job.node)[0]
+    tables = {reference.table for reference in node.references if reference.role == "data"}
+    kinds = [getattr(load_definition(tree, root, table)[1], "documents", None) for table in sorted(tables)]
+    kinds = list({kind.name: kind for kind in kinds if kind}.values())
+    if len(kinds) > 1 and not request.target.index:
+        raise JobError('It reads several types of documents. Set "index" in "target".')
+    kind = kinds[0] if kinds else None
     if kind is None:
         return request.target.index or request.job.node.partition(".")[2], None
     if not (request.target.index or root.settings.name):

@@ -1,5 +1,6 @@
 from airflow_metapipe.project.checks import read_checks
 from airflow_metapipe.project.definitions import IntegrationTable
+from airflow_metapipe.project.lib_modules import LIB, require_module
 from airflow_metapipe.project.node_files import NodeFiles
 from airflow_metapipe.project.readers.connector import read_connector
 from airflow_metapipe.repo.layout import SETTINGS
@@ -9,6 +10,11 @@ from airflow_metapipe.spec.tables import IntegrationTableSettings
 def read(files: NodeFiles) -> IntegrationTable | None:
     settings, checks = files.model(SETTINGS, IntegrationTableSettings), read_checks(files)
     connector = read_connector(files, "source")
+    if connector and connector.asset.type == "python" and files.asset.file:
+        with files.gathering():
+            own = files.json(SETTINGS)
+            file = own if "function" in own.value.get("source", {}) else files.asset.file
+            require_module(files.shared(LIB), vars(connector.node)["function"], file, ("source", "function"))
     if settings and settings.doc_type:
         from airflow_metapipe.project.python_tables import DocumentTable, document_type_of
 
