@@ -20,8 +20,8 @@ _LONGEST_VALUE = 1000
 #: OpenSearch's limit.
 _LONGEST_ID = 512
 _EXAMPLES = 3
-_TICK_EVERY = 4096
-_REPORT_EVERY = 61 * _TICK_EVERY
+_TICK_EVERY = 5000
+_REPORT_EVERY = 250_000
 _NUL = re.compile(rb"(?<!\\)(\\\\)*\\u0000")
 
 

@@ -152,3 +152,14 @@ def test_a_wrong_index_or_query_is_explained(repo, cluster):
     assert "no such index [items]" in integration(repo, {}).error("copy.items")
     cluster.ask("PUT", "/items")
     assert "unknown query [mtach]" in integration(repo, {"query": {"mtach": {"a": 1}}}).error("copy.items")
+
+
+def test_a_collection_of_documents_goes_to_their_index_and_their_violations_do_not(repo, cluster):
+    newsroom(repo, [article("a"), article("b"), article("c", title="")])
+    export(
+        repo.write({"collections/first/settings.json": {"from": "news.articles", "where": "id = 'a'"}}),
+        "first",
+    ).build()
+    export(repo, "news.articles__violations").build("search")
+    assert cluster.documents(INDEX).keys() == {"a"}
+    assert [row["identity"] for row in cluster.documents("items").values()] == ["c"]

@@ -13,6 +13,7 @@ from airflow_metapipe.connectors.opensearch.indexes import Indexes
 from airflow_metapipe.connectors.protocol import WriteRequest
 from airflow_metapipe.diagnostics import JobError, counted, did_you_mean
 from airflow_metapipe.project.asset_reader import read_root
+from airflow_metapipe.project.definitions import Trigger
 from airflow_metapipe.project.document_schemas import DocumentType
 from airflow_metapipe.project.expansion import expand
 from airflow_metapipe.project.lookup import load_definition
@@ -75,8 +76,10 @@ def _defaults(request: Request) -> tuple[str, dict[str, Any] | None]:
     """The index, and for a table of documents the types of the fields that a first value would mislead."""
     tree = expand(Tree(request.job.root)).tree
     root = read_root(tree, read_folder(tree, ""))
-    node = load_definition(tree, root, request.job.node)[0]
-    tables = {reference.table for reference in node.references if reference.role == "data"}
+    node, trigger = load_definition(tree, root, request.job.node)
+    assert isinstance(trigger, Trigger)
+    # Neither an external table nor a table's violations is a node.
+    tables = {each.table for each in trigger.selections} & {each.table for each in node.references}
     kinds = [getattr(load_definition(tree, root, table)[1], "documents", None) for table in sorted(tables)]
     kinds = list({kind.name: kind for kind in kinds if kind}.values())
     if len(kinds) > 1 and not request.target.index:
