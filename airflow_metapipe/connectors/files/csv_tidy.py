@@ -34,6 +34,7 @@ def tidy(path: Path, name: str, layout: CsvLayout, copy: Path, cancellation: Can
                 if width > expected or (width and len(row.cells) < expected):
                     raise _ragged(name, line, len(row.cells), layout)
                 if width or ('"' in text and len(row.cells) == expected):
+                    text = text.rsplit(layout.delimiter, len(row.cells) - expected)[0]
                     out.write((spaces.sub(r"\1\2", text) if layout.is_spaced else text) + "\n")
                 line += len(pending)
                 pending.clear()

@@ -43,10 +43,8 @@ def find_files(folder: Folder, source: FileSource, job: JobContext) -> list[List
         named = [file for file in folder.matching("*") if to_id(file.name).startswith(f"{table}.")]
         files = without_strays(named, source.format)
     else:
-        pattern = fill(source.path, job)
-        files = [
-            file for file in folder.matching(pattern) if file.name == pattern or not is_hidden(file.name)
-        ]
+        pattern = fill(source.path, job).removeprefix("./")
+        files = [file for file in folder.matching(pattern) if is_hidden(pattern) or not is_hidden(file.name)]
     if not files:
         hint = did_you_mean(pattern, (file.name for file in folder.matching("*")), "")
         fix = hint or 'Add it, or set "path" in "source".'

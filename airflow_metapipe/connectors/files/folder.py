@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple, Protocol
 
+_LEFTOVERS = ("_SUCCESS", "_temporary", "__MACOSX")
+
 
 class Listed(NamedTuple):
     #: Its path under the asset's folder, as messages and `_file` show it.
@@ -38,6 +40,5 @@ def extension_of(name: str) -> str:
 
 
 def is_hidden(name: str) -> bool:
-    """Also the lock file beside an open spreadsheet, and the markers that Spark and macOS leave."""
-    path = PurePosixPath(name)
-    return path.name.startswith((".", "~$")) or path.name == "_SUCCESS" or "__MACOSX" in path.parts
+    """Also the lock file beside an open spreadsheet, and what Spark and macOS leave."""
+    return any(part.startswith((".", "~$")) or part in _LEFTOVERS for part in PurePosixPath(name).parts)

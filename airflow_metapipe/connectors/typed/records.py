@@ -7,8 +7,11 @@ its other values, so a column's type can be chosen when all records have been se
 import os
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from decimal import Decimal
 from itertools import chain, islice, repeat
+from operator import itemgetter
 from pathlib import Path
 from tempfile import mkstemp
 from types import NoneType
@@ -30,7 +33,8 @@ from airflow_metapipe.sql.build import call, literal
 from airflow_metapipe.warehouse.protocol import Column
 
 _BATCH_BYTES = 2**20
-_MAX_BATCH = 2_000
+#: Few enough to be gone before the garbage collector looks at them, which would double the time.
+_MAX_BATCH = 128
 _REPORT_EVERY = 250_000
 _EXACT_IN_A_FLOAT = 2**53
 #: The first slots tell where a record came from: its part, and its number there.
@@ -92,11 +96,11 @@ class RecordSpool:
             while batch := list(islice(copies, size)):
                 self._job.cancellation.check()
                 numbers, records = zip(*batch, strict=True)
-                present = dict.fromkeys(chain.from_iterable(records))
-                self._learn(present, fields, seen)
+                columns = _by_key(records, part)
+                self._learn(columns, fields, seen)
                 slots: dict[int, Iterable[Any]] = {_PART: repeat(len(self._parts)), _NUMBER: numbers}
-                for key in present:
-                    slots |= self._spelled(fields[key], [record.get(key) for record in records], numbers)
+                for key, values in columns.items():
+                    slots |= self._spelled(fields[key], values, numbers)
                 written = out.write(self._lines(slots, numbers))
                 self._largest_batch = max(self._largest_batch, written)
                 size = max(1, min(_MAX_BATCH, 4 * size, size * _BATCH_BYTES // written))
@@ -144,13 +148,9 @@ class RecordSpool:
         for key in keys:
             if key not in fields:
                 fields[key] = self._fields.setdefault(column_key(str(key), seen), _Field(str(key)))
-        if len(self._fields) > MAX_COLUMNS:
-            raise JobError(
-                f"{self._parts[-1][0]}: the records have over {MAX_COLUMNS:,} different fields. "
-                "If their keys are data, put them in one nested field."
-            )
+        _limit_fields(len(self._fields), self._parts[-1][0])
 
-    def _spelled(self, each: _Field, values: list[Any], numbers: Sequence[int]) -> dict[int, list[Any]]:
+    def _spelled(self, each: _Field, values: Sequence[Any], numbers: Sequence[int]) -> dict[int, Sequence[Any]]:
         """The values as text, by slot."""
         if self._null_values:
             values = [None if type(v) is str and v in self._null_values else v for v in values]
@@ -158,7 +158,7 @@ class RecordSpool:
         if not all(map(spelling_of, types - {NoneType})):
             values = list(map(plain, values))
             types = set(map(type, values))
-        slots: dict[int, list[Any]] = {}
+        slots: dict[int, Sequence[Any]] = {}
         for type_ in types - {NoneType}:
             try:
                 if not (spelling := spelling_of(type_)):
@@ -166,10 +166,14 @@ class RecordSpool:
                 kind, write = spelling
                 each.kinds.add(kind)
                 if kind == "integer":
-                    integers: list[Any] = (
+                    integers: Sequence[Any] = (
                         values if len(types) == 1 else [v for v in values if type(v) is type_]
                     )
                     each.largest_integer = max(each.largest_integer, max(integers), -min(integers))
+                    if type_ is int and each.largest_integer <= _EXACT_IN_A_FLOAT:
+                        write = None
+                elif type_ is Decimal and len(types) == 1 and b"E" not in msgspec.json.encode(values):
+                    write = None
                 slot = each.slots.setdefault(kind in ("string", "bytes"), self._width)
                 self._width = max(self._width, slot + 1)
                 if len(types) == 1:
@@ -238,6 +242,25 @@ class RecordSpool:
                 ):
                     return self._place(row[_NUMBER], row[_PART])
         return None
+
+
+def _by_key(records: Sequence[dict[Any, Any]], part: str) -> dict[Any, Sequence[Any]]:
+    first = records[0]
+    if len(first) > 1 and set(map(len, records)) == {len(first)}:
+        # Most often all have the same keys, and can be turned around in one go.
+        with suppress(KeyError):
+            return dict(zip(first, zip(*map(itemgetter(*first), records), strict=True), strict=True))
+    keys = dict.fromkeys(chain.from_iterable(records))
+    _limit_fields(len(keys), part)
+    return {key: list(map(dict.get, records, repeat(key))) for key in keys}
+
+
+def _limit_fields(count: int, part: str) -> None:
+    if count > MAX_COLUMNS:
+        raise JobError(
+            f"{part}: the records have over {MAX_COLUMNS:,} different fields. "
+            "If their keys are data, put them in one nested field."
+        )
 
 
 def _slot(slot: int) -> exp.Expr:

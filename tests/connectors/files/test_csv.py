@@ -28,8 +28,9 @@ BODY = 'id,name,price\n1,"Ann, Jr.",1.50\n2,Bo,20.25\n'
         f"Item,,Money\n{BODY}",
         BODY.replace("\n2", "\n\n   \n2"),
         BODY.replace("\n", ",,\n"),
+        BODY.replace("\n", ',""\n'),
     ],
-    ids=range(15),
+    ids=range(16),
 )
 def test_a_file_as_people_save_it_reads_like_a_clean_one(repo, content):
     repo.csv("shop.items", content).build()
@@ -115,6 +116,11 @@ def test_a_changed_file_replaces_its_own_rows(files_anywhere):
     files_anywhere({"b.csv": "n,note\n3,y\n", "a.csv": None}, **APPEND).build()
     repo.build()
     assert repo.rows("shop.orders", "n, note, _file") == [(1, None, "a.csv"), (3, "y", "b.csv")]
+
+
+def test_a_glob_skips_the_copies_in_hidden_folders(files):
+    repo = files({"in/a.csv": "n\n1\n", "in/.ipynb_checkpoints/a.csv": "n\n1\n"}, source={"path": "**/*.csv"})
+    assert repo.build()["shop.orders"]["rows"] == 1
 
 
 def test_an_unchanged_file_is_not_read_again(files, monkeypatch):
