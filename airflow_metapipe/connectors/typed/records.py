@@ -150,7 +150,9 @@ class RecordSpool:
                 fields[key] = self._fields.setdefault(column_key(str(key), seen), _Field(str(key)))
         _limit_fields(len(self._fields), self._parts[-1][0])
 
-    def _spelled(self, each: _Field, values: Sequence[Any], numbers: Sequence[int]) -> dict[int, Sequence[Any]]:
+    def _spelled(
+        self, each: _Field, values: Sequence[Any], numbers: Sequence[int]
+    ) -> dict[int, Sequence[Any]]:
         """The values as text, by slot."""
         if self._null_values:
             values = [None if type(v) is str and v in self._null_values else v for v in values]
