@@ -52,6 +52,9 @@ def _of_table(table: Table, file: JsonFile) -> ColumnFacts:
     facts = ColumnFacts(only_listed=settings.only_listed_columns)
     if isinstance(table, SqlModel):
         facts.query = table.query.path, outline_of(table.query)
+    elif table.lineage:
+        place = file.path, file.line(("feeds",))
+        facts.query = file.path, outline_of(parse_query(table.lineage, "duckdb", *place))
     facts.declared = [
         Declared(c.name, c.source_name, c.type, c.exclude, c.optional, file.line(("columns", at)))
         for at, c in enumerate(settings.columns)

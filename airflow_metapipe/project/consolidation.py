@@ -7,6 +7,7 @@ from airflow_metapipe.project.definitions import Table
 from airflow_metapipe.project.point_rules import RuleParts
 from airflow_metapipe.project.schemas import Point
 from airflow_metapipe.spec.consolidation import ConsolidationSettings
+from airflow_metapipe.sql import build
 from airflow_metapipe.sql.parse import Sql
 
 
@@ -33,6 +34,15 @@ class Consolidation(Table):
     @property
     def named_columns(self) -> list[tuple[str, str, str, int]]:
         return self.parts.columns
+
+    @property
+    def lineage(self) -> str:
+        parts = []
+        for feed in self.settings.feeds:
+            rows = build.select_all(build.table(feed.table))
+            mapped = (build.named(build.column(source), name) for name, source in feed.map.items() if source)
+            parts += [rows, rows.select(*mapped, append=False)]
+        return " union all by name ".join(part.sql("duckdb") for part in parts if part.selects)
 
     @property
     def is_timed(self) -> bool:

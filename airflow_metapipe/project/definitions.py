@@ -49,6 +49,11 @@ class Table:
         return []
 
     @property
+    def lineage(self) -> str | None:
+        """For such a table: a DuckDB query that has each of its columns from the same sources."""
+        return None
+
+    @property
     def runs_python(self) -> bool:
         return False
 

@@ -92,3 +92,15 @@ def test_a_mistake_in_the_table(repo, settings, code):
     )
 
     assert [(found["code"], found["path"]) for found in repo.diagnostics()] == [(code, path)]
+
+
+def test_each_point_has_its_feeds_columns_as_its_lineage(repo):
+    feeds = {"a": "select 1 as id, 2 as px, 3 as other", "b": "select 1 as id, 2 as price"}
+    market(repo, {"price": {"type": "integer"}}, feeds, each={"a": {"map": {"price": "px"}}})
+
+    assert sorted(map(" ".join, repo.cli("lineage", "--columns", "--json").json["edges"])) == [
+        "feed.a.id market.quotes.id",
+        "feed.a.px market.quotes.price",
+        "feed.b.id market.quotes.id",
+        "feed.b.price market.quotes.price",
+    ]

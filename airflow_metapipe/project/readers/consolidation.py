@@ -48,9 +48,10 @@ def _read_feeds(
             parts.sql[str(feed.where)] = sql
         for name, column in ({name: name for name in schema.identity} | feed.map).items():
             place = (*at, "map", name)
-            if column:
-                parts.columns.append((feed.table, column, file.path, file.line(place)))
-            elif name in schema.identity:
+            # A mapped column is checked as part of the table's lineage.
+            if name not in feed.map:
+                parts.columns.append((feed.table, name, file.path, file.line(at)))
+            elif not column and name in schema.identity:
                 message = f'every feed must give "{name}", which is part of the identity'
                 files.diagnostics.append(file.error("invalid-value", place, message, "Name its column."))
         if feed.observed_at:
@@ -73,6 +74,7 @@ def _columns(settings: ConsolidationSettings, schema: Schema) -> list[ColumnSett
         ColumnSettings(
             name=name,
             type=point.type,
+            optional=True,
             description=described.get(name) or point.settings.description,
             sensitive=point.settings.sensitive or name in settings.sensitive_columns,
         )
