@@ -14,6 +14,7 @@ from airflow_metapipe.jobs.work import Work
 from airflow_metapipe.project.definitions import Selection, Trigger
 from airflow_metapipe.sql import build
 from airflow_metapipe.sql.bind import bind
+from airflow_metapipe.sql.parse import Sql
 from airflow_metapipe.warehouse.engine import Engine
 from airflow_metapipe.warehouse.protocol import Column, QueryError, Session
 
@@ -67,28 +68,38 @@ def _source(work: Work, trigger: Trigger, session: Session) -> tuple[exp.Select,
     names = {column.name: column.source_name for column in settings.columns} or {
         name: name for name in present
     }
-    needed, where = list(filter(None, (*names.values(), settings.cursor))), trigger.where
-    if "doc_type" in present:
-        from airflow_metapipe.documents.keys import with_named_keys
-
-        source, where = with_named_keys(session, source, needed, where)
-        present = [column.name for column in session.describe(source)]
+    needed = list(filter(None, (*names.values(), settings.cursor)))
+    source = _filtered(work, session, source, present, needed, trigger.where)
+    present = [column.name for column in session.describe(source)]
     for name in needed:
         if name not in present:
             hint = did_you_mean(name, present, f"Its columns are {', '.join(present)}.")
             raise JobError(f'{trigger.path}/settings.json: {settings.table} has no column "{name}". {hint}')
-    if trigger.where:
-        source = source.where(
-            exp.Paren(
-                this=bind(trigger.where, session.dialect, work.context.values, describe=session.describe)
-            )
-        )
     return source, names
 
 
 def _selected(work: Work, session: Session, selection: Selection) -> exp.Select:
-    conditions = (bind(sql, session.dialect, work.context.values) for sql in selection.conditions)
-    return build.select_all(build.table(selection.table)).where(*(exp.Paren(this=c) for c in conditions))
+    rows, name = build.select_all(build.table(selection.table)), selection.table.partition(".")[2]
+    own = [column.name for column in session.describe(rows)] if selection.conditions else []
+    for condition in selection.conditions:
+        chosen = _filtered(work, session, rows, own, [], condition)
+        kept = exp.select(*map(build.column, own)).from_(build.subquery(chosen, "chosen"))
+        rows = build.select_all(build.subquery(kept, name))
+    return rows
+
+
+def _filtered(
+    work: Work, session: Session, rows: exp.Select, present: list[str], needed: list[str], where: Sql | None
+) -> exp.Select:
+    """Documents gain a column for each of their keys that is named."""
+    if "doc_type" in present:
+        from airflow_metapipe.documents.keys import with_named_keys
+
+        rows, where = with_named_keys(session, rows, needed, where)
+    if where is None:
+        return rows
+    condition = bind(where, session.dialect, work.context.values, describe=session.describe)
+    return rows.where(exp.Paren(this=condition))
 
 
 def _together(session: Session, parts: list[exp.Select]) -> exp.Select:

@@ -63,7 +63,7 @@ class Setting:
     def sql(self, text: str, point: Point | None = None) -> exp.Expr:
         """A piece of the user's SQL."""
         sql = self.table.parts.sql[text]
-        bound = bind(sql, self.session.dialect, self.values)
+        bound = bind(sql, self.session.dialect, self.values, describe=self.session.describe)
         if point and VALUE not in self.table.points and VALUE in self.names_in(sql):
             bound = exp.Paren(this=sql.tree.copy() if isinstance(bound, exp.Var) else bound)
             for mention in own_columns(bound):

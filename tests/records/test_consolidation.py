@@ -270,3 +270,13 @@ def test_an_expression_sees_earlier_points_processed_and_later_ones_not_yet(repo
     market(repo, points, {"a": "select 1 as id, ' a' as early, 'b' as late"}).build()
 
     assert repo.rows("market.quotes") == [(1, "A", "Ab", "B")]
+
+
+def test_sql_of_ones_own_means_the_same_on_each_warehouse(any_repo):
+    def computed(type_, expression):
+        return {"type": type_, "processors": [{"type": "expression", "expression": expression}]}
+
+    points = {"n": {"type": "integer"}, "half": computed("decimal(4,1)", "n / 2"), "ratio": computed("float", "round(value, 1) + n // 2")}  # fmt: skip
+    market(any_repo, points, {"a": rows_of("id integer, n integer, ratio double", (1, 7, 0.26))}).build()
+
+    assert any_repo.rows("market.quotes") == [(1, 7, "3.5", 3.3)]

@@ -113,3 +113,21 @@ def test_a_new_target_gets_all_rows_and_not_only_the_new_ones(repo, tmp_path, mo
         return shop(repo, to=to).build("crm")["crm.morning"]["rows"]
 
     assert [send("first"), send("first"), send("second")] == [2, 0, 2]
+
+
+def test_a_collection_may_choose_documents_by_their_keys(any_repo):
+    shop(any_repo, columns=["id", "title"], where="not_there is null").write(
+        {
+            "schemas/article/settings.json": {"type": "document"},
+            "schemas/article/schema.json": {"type": "object"},
+            "integrations/news/settings.json": {"type": "python"},
+            "integrations/news/articles/settings.json": {
+                "doc_type": "article",
+                "source": {"function": "news:read"},
+            },
+            "lib/news.py": "def read(context, params):\n    return [{'id': t, 'title': t * 2, 'words': n} for t, n in (('a', 5), ('b', 50))]",
+            "collections/cheap/settings.json": {"from": "news.articles", "where": "words < 10"},
+        }
+    ).build()
+
+    assert sent(any_repo) == ["id,title", "a,aa"]
