@@ -28,6 +28,8 @@ class CsvLayout:
     #: Whether the header has a space after each separator, which then is no part of a cell.
     is_spaced: bool = False
     line_end: str = "\n"
+    #: Whether a row may be longer than DuckDB allows by default.
+    has_long_rows: bool = False
 
 
 def lines_of(path: Path, name: str) -> Iterator[str]:

@@ -6,7 +6,6 @@ from pathlib import Path
 from tempfile import mkdtemp
 
 from airflow_metapipe.connectors.files.csv_layout import (
-    CsvLayout,
     find_layout,
     line_end_of,
     lines_of,
@@ -64,5 +63,5 @@ def _is_plain(file: Scannable) -> bool:
 
 def _tidied(file: Scannable, job: JobContext) -> Scannable:
     copy = Path(mkdtemp(dir=job.spool), "tidy")
-    tidy(file.path, file.name, file.layout, copy, job.cancellation)
-    return replace(file, path=copy, layout=CsvLayout(file.layout.delimiter, file.layout.names, 0))
+    layout = tidy(file.path, file.name, file.layout, copy, job.cancellation)
+    return replace(file, path=copy, layout=layout)

@@ -19,6 +19,9 @@ from airflow_metapipe.sql import build
 from airflow_metapipe.sql.build import literal
 from airflow_metapipe.warehouse.protocol import Column
 
+#: Only where needed: a table read this way gets small row groups, which DuckDB then writes a second time.
+_FOR_LONG_ROWS = {"max_line_size": MAX_ROW_BYTES, "buffer_size": 2 * MAX_ROW_BYTES}
+
 
 @dataclass(frozen=True)
 class Scannable:
@@ -60,9 +63,8 @@ def _scan(layout: CsvLayout, files: dict[str, str], keys: list[ColumnKey], reque
         skip=max(layout.skipped_lines - 1, 0),
         delim=layout.delimiter,
         new_line=layout.line_end.encode("unicode_escape").decode(),
-        max_line_size=MAX_ROW_BYTES,
-        buffer_size=2 * MAX_ROW_BYTES,
         filename=with_file,
+        **(_FOR_LONG_ROWS if layout.has_long_rows else {}),
     )
     null_values = request.source.null_values
     selected = [

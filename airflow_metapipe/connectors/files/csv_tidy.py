@@ -11,10 +11,14 @@ from airflow_metapipe.connectors.files.csv_layout import CsvLayout, lines_of, ro
 from airflow_metapipe.connectors.files.decoding import require_text
 from airflow_metapipe.diagnostics import JobError
 
+#: In characters of up to four bytes. DuckDB allows 2,000,000 bytes by default.
+_SURELY_SHORT = 490_000
 
-def tidy(path: Path, name: str, layout: CsvLayout, copy: Path, cancellation: Cancellation) -> None:
+
+def tidy(path: Path, name: str, layout: CsvLayout, copy: Path, cancellation: Cancellation) -> CsvLayout:
     """Copies the rows alone, without blank ones and with one kind of line end."""
     pending: list[str] = []
+    longest = 0
     line, expected, mark = layout.skipped_lines + 1, len(layout.names), re.escape(layout.delimiter)
     spaces = re.compile(rf'("(?:[^"]|"")*"|[^{mark}]*)(?:({mark}) *|$)')
 
@@ -36,13 +40,14 @@ def tidy(path: Path, name: str, layout: CsvLayout, copy: Path, cancellation: Can
                 if width or ('"' in text and len(row.cells) == expected):
                     text = text.rsplit(layout.delimiter, len(row.cells) - expected)[0]
                     out.write((spaces.sub(r"\1\2", text) if layout.is_spaced else text) + "\n")
-                line += len(pending)
+                line, longest = line + len(pending), max(longest, len(text))
                 pending.clear()
         except csv.Error:
             raise JobError(
                 f"{name}:{line}: a quoted cell doesn't end where it should. "
                 'Close the quote, and write a quote within a cell twice: "".'
             ) from None
+    return CsvLayout(layout.delimiter, layout.names, 0, has_long_rows=longest > _SURELY_SHORT)
 
 
 def _ragged(name: str, line: int, cells: int, layout: CsvLayout) -> JobError:

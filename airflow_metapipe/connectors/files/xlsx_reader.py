@@ -63,7 +63,7 @@ def _copied(sheet: "CalamineSheet", file: SourceFile, request: Request) -> Scann
             (f"{place}, row {number}" for number, row in copied if row.cells[at].strip() == value), None
         )
 
-    return Scannable(file.name, copy, CsvLayout(",", names, 0, line_end="\r\n"), locate)
+    return Scannable(file.name, copy, CsvLayout(",", names, 0, line_end="\r\n", has_long_rows=True), locate)
 
 
 def _texts(sheet: "CalamineSheet", decimal_mark: str | None) -> Iterator[list[str]]:

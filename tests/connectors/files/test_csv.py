@@ -10,6 +10,7 @@ CLEAN = [(1, "Ann, Jr.", "1.50"), (2, "Bo", "20.25")]
 BODY = 'id,name,price\n1,"Ann, Jr.",1.50\n2,Bo,20.25\n'
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "content",
     [
@@ -38,6 +39,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(repo, content):
     assert len(repo.types("shop.items")) == 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("content", "source", "rows"),
     [
@@ -82,6 +84,13 @@ def test_a_source_that_is_now_empty_empties_the_table(any_repo):
     any_repo.csv("shop.items", BODY).build()
     job = any_repo.csv("shop.items", "id,name,price\n").build()["shop.items"]
     assert (any_repo.rows("shop.items"), job["warnings"]) == ([], ["The table is now empty. It had 2 rows."])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("cell", ["x" * 3_000_000, '"' + "x\n" * 1_500_000 + '"'], ids=["plain", "quoted"])
+def test_a_very_long_cell_arrives_whole(repo, cell):
+    repo.csv("shop.items", "id,text\n" + "1,a\n" * 300 + f"2,{cell}\n3,b\n").build()
+    assert repo.rows("shop.items", "count(*) as n, max(length(text)) as most") == [(302, 3_000_000)]
 
 
 def test_a_missing_file_is_named(repo):

@@ -75,6 +75,7 @@ def test_every_format_gives_the_same_table(files_anywhere, extension):
     assert (repo.rows("shop.orders"), repo.types("shop.orders")) == (ROWS, TYPES)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("extension", SAMPLES)
 def test_each_file_is_appended_once_in_every_format(files, extension):
     content, settings = SAMPLES[extension](), {"strategy": "append", "source": {"path": "in/*"}}
@@ -85,6 +86,7 @@ def test_each_file_is_appended_once_in_every_format(files, extension):
     assert repo.rows("shop.orders", "_file, id") == [(name, n) for name in names for n in (1, 2)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "content", "source", "rows"),
     [
@@ -109,6 +111,7 @@ def test_records_are_found(files, name, content, source, rows):
     assert repo.rows("shop.orders") == rows
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "content", "said"),
     [
@@ -211,6 +214,7 @@ def test_discover_adds_a_table_for_each_file_and_sheet(repo):
     assert len(repo.cli("discover", "shop", "--json").json["tables"]) == 4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("strategy", [{"strategy": "merge", "key": "id"}, {"strategy": "append"}, {}])
 def test_a_file_without_records_keeps_the_columns_that_are_not_declared(files_anywhere, strategy):
     settings = {"columns": [{"name": "day", "type": "date"}], **strategy}

@@ -54,6 +54,7 @@ def test_a_declared_value_is_read_in_any_spelling_with_one_meaning(repo, column,
     assert repo.rows("shop.t", "v") == [(read,)] * len(values)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("type_", "usual", "misfit"),
     [
