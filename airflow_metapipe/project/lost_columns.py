@@ -35,8 +35,9 @@ def lost_columns(old_nodes: Mapping[str, Node], new_nodes: Mapping[str, Node]) -
                     _HINT,
                 )
         if own.facts.sends and own.facts.query and not own.facts.only_listed:
-            for column in sorted(removed[own.facts.sends]):
-                message = f"{own.facts.sends}.{column} is removed, so {node} no longer sends it"
+            sent = ((table, column) for table in new_nodes[node].inputs for column in sorted(removed[table]))
+            for table, column in sent:
+                message = f"{table}.{column} is removed, so {node} no longer sends it"
                 yield warning(
                     "removed-column", own.facts.query[0], 1, message, "Tell whoever reads that export."
                 )
