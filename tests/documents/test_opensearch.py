@@ -163,3 +163,10 @@ def test_a_collection_of_documents_goes_to_their_index_and_their_violations_do_n
     export(repo, "news.articles__violations").build("search")
     assert cluster.documents(INDEX).keys() == {"a"}
     assert [row["identity"] for row in cluster.documents("items").values()] == ["c"]
+
+
+@pytest.mark.parametrize("settings", [{}, {"refresh_interval": "7s"}])
+def test_a_filled_index_refreshes_as_it_was_told_to(repo, cluster, settings):
+    export(repo.model("mart.items", "select 1 as n"), "mart.items", target={"settings": settings}).build()
+    (index,) = cluster.ask("GET", "/items/_settings").values()
+    assert index["settings"]["index"].get("refresh_interval") == settings.get("refresh_interval")

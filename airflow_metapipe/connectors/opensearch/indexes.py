@@ -9,6 +9,7 @@ from typing import Any
 from airflow_metapipe.connectors.opensearch.cluster import Cluster
 
 _SECONDS_FOR_SEARCHES_TO_END = 1
+_REFRESH = "index.refresh_interval"
 
 
 class Indexes:
@@ -31,7 +32,11 @@ class Indexes:
         try:
             # Hidden, or a search of a pattern such as `acme-*` would find it half full.
             cluster.ask("PUT", new, body={"settings": {**settings, "index.hidden": True}, "mappings": marked})
+            # Refreshing only slows the filling. The interval is asked for, as a template may set it.
+            own = cluster.ask("GET", new, "_settings", flat_settings="true")[new]["settings"]
+            cluster.ask("PUT", new, "_settings", body={_REFRESH: "-1"})
             yield new
+            cluster.ask("PUT", new, "_settings", body={_REFRESH: own.get(_REFRESH)})
             cluster.ask("POST", new, "_refresh")
         except BaseException:
             cluster.tidy(new)

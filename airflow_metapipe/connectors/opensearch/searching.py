@@ -41,7 +41,7 @@ def hits(
     if limit is not None and (type(limit) is not int or limit < 1):
         raise JobError('"size" is the most hits to read. Make it a positive number, or remove it for all.')
     body |= {"size": min(limit or _PAGE, _PAGE), "track_total_hits": True}
-    strict = {"allow_partial_search_results": "false", "allow_no_indices": "false"}
+    strict: dict[str, Any] = {"allow_partial_search_results": "false", "allow_no_indices": "false"}
     page = cluster.ask("POST", index, "_search", body=body, decode=decode, scroll=_KEPT_FOR, **strict)
     total = page["hits"]["total"]["value"]
     left = min(total, limit or total)
