@@ -17,11 +17,12 @@ from airflow_metapipe.web.routes import (
     lineage,
     nodes,
     orchestrations,
+    records,
     state,
     ui_models,
 )
 
-API_ROUTERS = (state, catalog, nodes, lineage, orchestrations, files, draft, ui_models)
+API_ROUTERS = (state, catalog, nodes, records, lineage, orchestrations, files, draft, ui_models)
 
 
 def create_app(authenticate: Callable[..., User]) -> FastAPI:

@@ -4,7 +4,7 @@ from functools import cached_property
 
 from airflow_metapipe.diagnostics import did_you_mean
 from airflow_metapipe.project import graph
-from airflow_metapipe.project.asset_reader import read_root
+from airflow_metapipe.project.asset_reader import Root, read_root
 from airflow_metapipe.project.columns import NodeColumns, work_out_columns
 from airflow_metapipe.project.expansion import expand
 from airflow_metapipe.project.load import load_project, relaxed_collector
@@ -22,8 +22,8 @@ class Index:
     def __init__(self, tree: Tree) -> None:
         self.project = load_project(tree)
         self.nodes = self.project.nodes
-        #: With the widgets and dashboards, which are in the lineage and have no jobs.
-        self.linked = self.nodes | self.project.visuals
+        #: With the dashboards, which are in the lineage and have no jobs. Their widgets would crowd it.
+        self.linked = self.nodes | {v.id: v for v in self.project.visuals.values() if v.kind != "widget"}
         self.stamp = digest(self.project.stamp, self.project.imports)
         #: With the generated files.
         self.tree = expand(tree).tree
@@ -35,8 +35,12 @@ class Index:
         return self.nodes[node_id]
 
     @cached_property
+    def root(self) -> Root:
+        return read_root(self.tree, read_folder(self.tree, ""))
+
+    @property
     def settings(self) -> RepositorySettings:
-        return read_root(self.tree, read_folder(self.tree, "")).settings
+        return self.root.settings
 
     @cached_property
     def selector(self) -> Selector:
@@ -44,7 +48,12 @@ class Index:
 
     @cached_property
     def inputs(self) -> dict[str, list[str]]:
-        return {node.id: [i for i in node.inputs if i in self.linked] for node in self.linked.values()}
+        def through_widgets(node: Node) -> list[str]:
+            visuals = self.project.visuals
+            read = (own for i in node.inputs for own in (visuals[i].inputs if i in visuals else [i]))
+            return [table for table in dict.fromkeys(read) if table in self.nodes]
+
+        return {node.id: through_widgets(node) for node in self.linked.values()}
 
     @cached_property
     def outputs(self) -> dict[str, list[str]]:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from airflow_metapipe import config
 from airflow_metapipe.diagnostics import MetapipeError
 from airflow_metapipe.jobs.workspace import Workspace
+from airflow_metapipe.project.load import Scan, relaxed_collector
 from airflow_metapipe.repo.cache import digest
 from airflow_metapipe.repo.generated import with_draft
 from airflow_metapipe.repo.tree import Tree
@@ -64,10 +65,11 @@ class Site:
             return self._draft_index(committed.stamp, tuple((path, c.text) for path, c in draft.items()))
 
     def _load(self) -> Index:
-        loaded = Index(Tree(self.root))
-        if self._index is None or self._index.stamp != loaded.stamp:
-            self._index = loaded
-        return self._index
+        tree, known = Tree(self.root), self._index
+        with relaxed_collector():
+            if known is None or not Scan(tree).matches(known.project.stamp, known.project.imports):
+                known = self._index = Index(tree)
+        return known
 
     def _load_draft(self, _stamp: str, texts: tuple[tuple[str, str | None], ...]) -> Index:
         return Index(with_draft(Tree(self.root), dict(texts)))

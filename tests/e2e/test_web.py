@@ -8,6 +8,8 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from airflow_metapipe.web.app import API_ROUTERS, create_app
+from tests.documents.newsroom import article, newsroom
+from tests.records.market import market
 from tests.support.git import commit, git
 from tests.support.servers import program
 
@@ -23,6 +25,9 @@ def shop(airflow):
     repo.write(
         {"integrations/store/customers/metadata.json": {"title": MARKUP, "description": f"*Said* {MARKUP}"}}
     )
+    feeds = {name: f"select 1 as id, {price} as price" for name, price in (("a", 10), ("b", 14))}
+    market(repo, {"price": {"type": "float"}}, feeds)
+    newsroom(repo, [article("a1", _model="topics@1"), article("a2", title="")])
     repo.build()
     commit(airflow.deploy(repo).root)
     return repo
@@ -194,6 +199,23 @@ def test_markup_in_a_title_a_description_and_a_cell_shows_as_text(log_in):
     expect(viewer.app.get_by_role("cell", name=MARKUP)).to_be_visible()
     expect(viewer.app.locator("img, b")).to_have_count(0)
     assert viewer.page.evaluate("window.marked") is None
+
+
+def test_a_block_is_explained_and_documents_are_listed_with_their_violations(log_in):
+    viewer = log_in("viewer")
+    viewer.click("market.quotes", "link")
+    viewer.click("Data", "tab")
+    viewer.app.get_by_role("row", name="1 12").click()
+    expect(viewer.app.get_by_label("Block").get_by_role("row", name="price")).to_have_text(
+        re.compile("10.*14.*12.*mean")
+    )
+    viewer.click("Catalog", "link")
+    viewer.click("news.articles", "link")
+    viewer.click("Data", "tab")
+    expect(viewer.app.get_by_label("document.json")).to_contain_text('"title": "Title a1"')
+    expect(viewer.app.get_by_title("The model behind it")).to_have_text("topics@1")
+    viewer.click("Violations (1)", "tab")
+    expect(viewer.app.get_by_role("cell", name="a2", exact=True)).to_be_visible()
 
 
 def test_every_route_refuses_a_stranger_and_every_write_refuses_a_viewer(airflow, shop):

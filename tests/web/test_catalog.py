@@ -1,3 +1,6 @@
+import shutil
+from pathlib import Path
+
 import pytest
 
 
@@ -73,3 +76,11 @@ def test_after_a_run_the_catalog_has_statuses_columns_and_failing_rows(shop, ser
     assert viewer.wait_for(lambda: found(viewer, q="customer")) == ["shop.orders"]
     assert viewer.get("nodes/sales.total/jobs")[0]["tests"][0]["sample"] == [{"total": 7}]
     assert "sample" not in login("guest").get("nodes/sales.total/jobs")[0]["tests"][0]
+
+
+def test_a_dashboard_is_in_the_lineage_behind_the_tables_of_its_widgets(repo, serve):
+    example = Path(__file__).parents[2] / "assets_repo"
+    shutil.copytree(example, repo.root, ignore=shutil.ignore_patterns("data", "out"), dirs_exist_ok=True)
+    lineage = serve(repo)("viewer").get("lineage")
+    assert ["mart.flights", "dashboard:flights"] in lineage["edges"]
+    assert "widget" not in {node["kind"] for node in lineage["nodes"]}

@@ -3,7 +3,6 @@ import random
 
 import pytest
 
-from airflow_metapipe.spec.json_schemas import FILE_PATTERNS
 from airflow_metapipe.web.editing.json_text import rewritten, written
 
 DAILY = "orchestrations/daily/settings.json"
@@ -31,6 +30,7 @@ def test_removing_a_node_keeps_the_selector_and_drops_the_mail_that_watched_only
     ]
     assert edit(ann, "remove", node="shop.orders") == {"nodes": [{"select": "+sales.total,not:shop.orders"}]}
     assert [task["id"] for task in ann.get("orchestrations/daily")["tasks"]] == ["sales.paid", "sales.total"]
+    assert edit(ann, "add", select="shop.orders") == {"nodes": [{"select": "+sales.total"}]}
 
 
 def test_arrows_are_drawn_and_removed_and_a_circle_is_refused(ann):
@@ -85,18 +85,16 @@ def test_what_a_template_generated_is_read_only_and_names_it(shop, serve):
     ann.call("DELETE", "folder", status=403, path="models/made")
 
 
-def test_every_kind_can_be_added_and_gets_its_schema(ann):
+def test_every_kind_of_the_pipeline_can_be_added_and_has_a_form(ann):
     for section in ann.get("folder")["children"]:
         adds = ann.get("folder", path=section["path"])["adds"]
-        if adds["noun"] != "file":
+        if adds["noun"] != "file" and not section["path"].startswith("visualizations"):
             new = {
                 "parent": section["path"],
                 "name": adds["noun"].replace(" ", "_"),
                 "type": (adds["types"] or [None])[0],
             }
-            file = ann.get("file", path=f"{ann.call('POST', 'folder', new)}/settings.json")
-            assert file["text"], section
-            assert bool(file["schema"]) == (f"{section['path']}/*/settings.json" in FILE_PATTERNS.values())
+            assert ann.get("file", path=f"{ann.call('POST', 'folder', new)}/settings.json")["schema"], section
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@ import pytest
 from airflow_metapipe.cancellation import Cancellation
 from airflow_metapipe.jobs.workspace import Workspace
 from airflow_metapipe.web.previews import messages
+from tests.records.market import market
 
 pytestmark = pytest.mark.slow
 
@@ -50,3 +51,12 @@ def test_the_pages_answer_while_a_job_holds_the_warehouse(shop, serve):
         assert ann.get("catalog")["nodes"][0]["status"] == "valid"
         assert "holds the warehouse" in ann.get("nodes/shop.orders/preview", status=503)
     assert len(ann.get("nodes/shop.orders/preview")["rows"]) == 2
+
+
+def test_a_point_that_its_schema_marks_is_masked(repo, serve):
+    market(
+        repo, {"owner": {"type": "string", "sensitive": True}}, {"a": "select 1 as id, 'Kim' as owner"}
+    ).build()
+    viewer = serve(repo)("viewer")
+    assert viewer.get("nodes/market.quotes/preview")["rows"] == [["1", "***"]]
+    assert "Kim" not in str(viewer.get("nodes/market.quotes/explanation", identity="1"))

@@ -5,22 +5,29 @@ from typing import Any
 
 from airflow_metapipe.repo.layout import SETTINGS
 from airflow_metapipe.spec.connector_types import Direction
+from airflow_metapipe.spec.consolidation import ConsolidationSettings
 from airflow_metapipe.spec.json_schemas import FILE_PATTERNS, connector_models, json_schemas, schema_of
+from airflow_metapipe.spec.python_models import PythonTableSettings
+from airflow_metapipe.spec.tables import TableSettings
 from airflow_metapipe.web.editing.draft_files import DraftFiles
 from airflow_metapipe.web.editing.kinds import matches
 
+_BY_MODEL_TYPE: dict[str, Any] = {"python": PythonTableSettings, "consolidation": ConsolidationSettings}
 _BY_CONNECTOR: dict[str, Direction] = {"integration-table": "integration", "trigger": "export"}
 
 
 def schema_for(files: DraftFiles, path: str) -> dict[str, Any] | None:
     name = next((name for name, pattern in FILE_PATTERNS.items() if matches(pattern, path)), None)
+    if name == "model-table":
+        type_ = files.value(f"{path.rsplit('/', 2)[0]}/{SETTINGS}").get("type")
+        return _schema_of(_BY_MODEL_TYPE.get(str(type_), TableSettings), name)
     if name in _BY_CONNECTOR:
         asset = files.value(f"{path.rsplit('/', 2)[0]}/{SETTINGS}")
         return _node_schemas(_BY_CONNECTOR[name]).get(str(asset.get("type")))
     return _schemas()[name] if name else None
 
 
-_schemas = cache(json_schemas)
+_schemas, _schema_of = cache(json_schemas), cache(schema_of)
 
 
 @cache

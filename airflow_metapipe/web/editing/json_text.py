@@ -42,7 +42,8 @@ def _spelled(value: Any, indent: str, step: str, *, spread: bool = False) -> str
     line = json.dumps(value, ensure_ascii=False)
     if not value or not isinstance(value, dict | list):
         return line
-    is_table = isinstance(value, list) and any(isinstance(item, dict) for item in value) and indent == step
+    items = value.values() if isinstance(value, dict) else value
+    is_table = indent == step and all(isinstance(item, dict) for item in items)
     if not spread and not is_table and len(indent + line) <= _WIDTH:
         return line
     pairs = value.items() if isinstance(value, dict) else ((None, item) for item in value)

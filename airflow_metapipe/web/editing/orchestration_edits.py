@@ -1,5 +1,6 @@
 """What the canvas can do to an orchestration's settings. Selectors stay selectors."""
 
+import re
 from contextlib import suppress
 from typing import Annotated, Any, Literal
 
@@ -86,8 +87,13 @@ class Add(BaseModel):
     select: str
 
     def apply(self, settings: Settings) -> None:
+        exception = f",not:{self.select}"
         for entry in settings.entries("nodes"):
-            if self.select in listed(entry.get("select")):
+            if self.select in (selectors := listed(entry.get("select"))):
+                return
+            restored = [re.sub(f"{re.escape(exception)}(?=,|$)", "", selector) for selector in selectors]
+            if restored != selectors and self.select in settings.selected(restored):
+                put(entry, "select", restored)
                 return
         settings.entries("nodes").append({"select": self.select})
 

@@ -13,10 +13,12 @@ from sqlglot import exp
 import airflow_metapipe.warehouse.embedded.warehouse  # noqa: F401  (slow, so done before the request comes)
 from airflow_metapipe.connections import redact
 from airflow_metapipe.diagnostics import MetapipeError
+from airflow_metapipe.documents.analytic_models import versions_of
+from airflow_metapipe.jobs.explaining import explain_block
 from airflow_metapipe.jobs.workspace import Workspace
 from airflow_metapipe.sql import build
 from airflow_metapipe.warehouse.protocol import Session
-from airflow_metapipe.web.previews.messages import Answer, Jobs, Request, Rows
+from airflow_metapipe.web.previews.messages import Answer, Explain, Jobs, Models, Request, Rows
 from airflow_metapipe.web.previews.rows import first_rows
 from airflow_metapipe.web.refusals import TryLater
 
@@ -46,7 +48,11 @@ def _result(request: Request) -> Any:
     with Workspace(Path(request.root)) as workspace:
         if isinstance(question, Jobs):
             return workspace.warehouse.jobs([question.node], question.limit, lambda _: None)
+        if isinstance(question, Explain):
+            return explain_block(workspace, question.table, question.identity, _give_up)
         with workspace.warehouse.reading(_give_up) as session:
+            if isinstance(question, Models):
+                return {version.label: version.node for version in versions_of(session, question.nodes)}
             return first_rows(session, question) if isinstance(question, Rows) else _columns(session)
 
 

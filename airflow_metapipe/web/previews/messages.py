@@ -20,6 +20,7 @@ class Rows(Struct, tag=True):
     #: For `:name`, besides those that a run gives.
     values: dict[str, Any]
     limit: int = MAX_ROWS
+    longest_cell: int = 1000
 
 
 class Jobs(Struct, tag=True):
@@ -29,11 +30,24 @@ class Jobs(Struct, tag=True):
     limit: int
 
 
+class Explain(Struct, tag=True):
+    """Asks how one block of a consolidated table came about."""
+
+    table: str
+    identity: list[str]
+
+
+class Models(Struct, tag=True):
+    """Asks for the versions of the analytic models that these nodes have saved."""
+
+    nodes: list[str]
+
+
 class Columns(Struct, tag=True):
     """Asks for the columns of every table."""
 
 
-Question = Rows | Jobs | Columns
+Question = Rows | Explain | Models | Jobs | Columns
 
 
 class Request(Struct):

@@ -6,9 +6,10 @@ from typing import Annotated, Any
 import msgspec
 from fastapi import APIRouter, Body, Path
 
-from airflow_metapipe.diagnostics import BrokenDefinition
+from airflow_metapipe.diagnostics import BrokenDefinition, MetapipeError
 from airflow_metapipe.project.nodes import Node
-from airflow_metapipe.repo.layout import CONTRACTS, NODE_FILES, SETTINGS, TESTS, UI_MODEL
+from airflow_metapipe.project.sensitive import declared_columns, sensitive_columns
+from airflow_metapipe.repo.layout import CONTRACTS, DEFINITION_FILES, NODE_FILES, SETTINGS, TESTS, UI_MODEL
 from airflow_metapipe.repo.tree import Tree
 from airflow_metapipe.repo.validation import validate
 from airflow_metapipe.spec.tests import Tests
@@ -17,10 +18,11 @@ from airflow_metapipe.warehouse.records import Job
 from airflow_metapipe.web.access import Editor, Previewer
 from airflow_metapipe.web.editing.paths import definition_file
 from airflow_metapipe.web.previews.asking import ask
-from airflow_metapipe.web.previews.granting import declared_columns, preview
+from airflow_metapipe.web.previews.granting import preview
 from airflow_metapipe.web.previews.messages import Jobs
 from airflow_metapipe.web.refusals import Forbidden
 from airflow_metapipe.web.routes.answers import Answer, answer
+from airflow_metapipe.web.routes.records import record_facts
 from airflow_metapipe.web.view import View, Viewing
 
 router = APIRouter()
@@ -38,6 +40,7 @@ def details(view: Viewing, node_id: str) -> Answer:
     return answer(
         {
             **view.summary(node),
+            **record_facts(view, node.id),
             "description": node.description,
             "path": node.path,
             "generated_by": None if is_ui_model else origin,
@@ -92,7 +95,7 @@ def commit_diff(
 def _definition_paths(view: View, node_id: str) -> list[str]:
     """By name, since its folder may hold data too."""
     node = view.index.node(node_id)
-    paths = [f"{node.path}/{name}" for name in sorted(NODE_FILES[node.kind])]
+    paths = [f"{node.path}/{name}" for name in sorted(DEFINITION_FILES) if "/" not in name]
     return [*paths, *dict.fromkeys(filter(None, map(view.index.tree.origin, paths)))]
 
 
@@ -101,15 +104,16 @@ def _origin(tree: Tree, node: Node) -> str | None:
 
 
 def _columns(view: View, node: Node) -> list[dict[str, Any]]:
-    declared = {}
-    with suppress(BrokenDefinition):
-        declared = declared_columns(view.index.tree, node)
+    index, declared, sensitive = view.index, {}, set()
+    with suppress(MetapipeError):
+        declared = declared_columns(index.tree, node)
+        sensitive = sensitive_columns(index.tree, index.root, index.nodes, node.id)
     return [
         {
             "name": name,
             "type": type_,
             "description": declared[name].description if name in declared else "",
-            "sensitive": name in declared and declared[name].sensitive,
+            "sensitive": name in sensitive,
         }
         for name, type_ in view.column_types(node.id).items()
     ]

@@ -166,6 +166,7 @@ function Flow({ cards, arrows, selected, onSelect, editing, children }: Props) {
         }
         onConnect={({ source, target }) => source !== target && editing?.connect(source, target)}
         onBeforeDelete={async (doomed) => {
+          if (document.querySelector("dialog[open]")) return false;
           const [node, edge] = [doomed.nodes[0], doomed.edges[0]];
           if (node) editing?.remove(node.id);
           else if (edge) editing?.disconnect(edge.source, edge.target);

@@ -1,17 +1,13 @@
-import { useQuery } from "@tanstack/react-query";
 import { History } from "lucide-react";
-import { api } from "../api/client";
 import type { Job, JsonObject, NodeSummary } from "../api/types";
 import { StatusBadge } from "../widgets/badges";
 import { Empty, Loaded, Notice } from "../widgets/feedback";
 import { RowsTable } from "../widgets/RowsTable";
 import { counted, When } from "../widgets/text";
+import { useWarehouse } from "./warehouse";
 
 export function Jobs({ node }: { node: NodeSummary }) {
-  const jobs = useQuery({
-    queryKey: ["jobs", node.id, node.status, node.ended],
-    queryFn: () => api<Job[]>("GET", `nodes/${encodeURIComponent(node.id)}/jobs`),
-  });
+  const jobs = useWarehouse<Job[]>(node, "jobs");
   return (
     <Loaded query={jobs}>
       {(found) =>

@@ -1,7 +1,6 @@
-import { useQuery } from "@tanstack/react-query";
 import { Lock, Pencil, Waypoints } from "lucide-react";
 import { Link, useNavigate, useParams } from "react-router-dom";
-import { api, useApi } from "../api/client";
+import { useApi } from "../api/client";
 import { useAppState } from "../api/state";
 import type { Rows } from "../api/types";
 import { fileLink, folderLink, lineageLink, nodeLink, uiModelLink } from "../shell/links";
@@ -10,10 +9,13 @@ import { Diagnostics } from "../widgets/Diagnostics";
 import { Empty, Loaded } from "../widgets/feedback";
 import { RowsTable } from "../widgets/RowsTable";
 import { Tabs } from "../widgets/Tabs";
+import { Blocks } from "./Blocks";
+import { Documents } from "./Documents";
 import { GitHistory } from "./GitHistory";
 import { Jobs } from "./Jobs";
 import { type NodeDetails, Overview } from "./Overview";
 import { Quality } from "./Quality";
+import { useWarehouse } from "./warehouse";
 
 export default function NodePage() {
   const { id = "", tab = "overview" } = useParams();
@@ -77,12 +79,12 @@ export default function NodePage() {
 }
 
 function Data({ node }: { node: NodeDetails }) {
-  const { may_preview } = useAppState();
-  const rows = useQuery({
-    queryKey: ["rows", node.id, node.ended],
-    queryFn: () => api<Rows>("GET", `nodes/${encodeURIComponent(node.id)}/preview`),
-    enabled: may_preview,
-  });
-  if (!may_preview) return <Empty icon={Lock} title="Seeing rows needs Airflow's permission to read XComs" />;
-  return <Loaded query={rows}>{(data) => <RowsTable {...data} />}</Loaded>;
+  if (!useAppState().may_preview)
+    return <Empty icon={Lock} title="Seeing rows needs Airflow's permission to read XComs" />;
+  if (node.identity) return <Blocks node={node} points={node.identity} />;
+  return node.holds_documents ? <Documents node={node} /> : <FirstRows node={node} />;
+}
+
+function FirstRows({ node }: { node: NodeDetails }) {
+  return <Loaded query={useWarehouse<Rows>(node, "preview")}>{(rows) => <RowsTable {...rows} />}</Loaded>;
 }

@@ -18,6 +18,9 @@ export interface NodeDetails extends NodeSummary {
   path: string;
   generated_by: string | null;
   is_ui_model: boolean;
+  /** Of a consolidated table: the points that name a block. */
+  identity: string[] | null;
+  holds_documents: boolean;
   inputs: string[];
   outputs: string[];
   orchestrations: string[];

@@ -4,6 +4,7 @@ import type { FieldProps, ObjectFieldTemplateProps, RJSFSchema, UiSchema, Valida
 import { ArrowUp, ChevronDown, Plus, Trash2 } from "lucide-react";
 import { createContext, useContext, useId, useMemo, useState } from "react";
 import type { Json, JsonObject } from "../api/types";
+import { Combo } from "../widgets/Combo";
 import { Field, Help } from "../widgets/Field";
 import { humanized, listed } from "../widgets/text";
 import { JsonInput, ManyInput, OneInput } from "./inputs";
@@ -40,6 +41,8 @@ export function SchemaForm(props: FormProps) {
     return <VariantForm {...props} shape={shape} />;
   if (shape.is === "object" && (value == null || isObject(value)))
     return <ObjectForm {...props} shape={shape} />;
+  if (shape.is === "named" && (value == null || isObject(value)))
+    return <NamedForm {...props} shape={shape} />;
   // An export's column may be written as just its name.
   if (shape.is === "object" && typeof value === "string" && shape.fields[0]) {
     return <ObjectForm {...props} shape={shape} value={{ [shape.fields[0].name]: value }} />;
@@ -89,7 +92,7 @@ function Part({ name }: FieldProps) {
   const onChange =
     set && ((part?: Json) => set(name, isEmpty(part) || part === field.schema.default ? undefined : part));
   const form = <SchemaForm shape={field} value={given[name]} onChange={onChange} />;
-  if (!["object", "objects", "variants"].includes(field.is)) return form;
+  if (!["object", "objects", "variants", "named"].includes(field.is)) return form;
   return (
     <fieldset>
       <legend className={field.isRequired ? "required" : undefined}>{field.label}</legend>
@@ -143,7 +146,8 @@ const templates = {
 
 function VariantForm({ shape, value, onChange }: FormProps<Of<"variants">>) {
   const given = (value ?? {}) as JsonObject;
-  const type = String(given.type ?? "");
+  const usual = Object.values(shape.variants).find((each) => each.schema.properties?.type?.default);
+  const type = String(given.type ?? usual?.schema.properties?.type?.default ?? "");
   const variant = shape.variants[type];
   const rest = useMemo(() => variant && without(variant, ["type"]), [variant]);
   function choose(next: string) {
@@ -221,6 +225,49 @@ function ListForm({ shape, value, onChange }: FormProps<Of<"objects">>) {
         </div>
       ) : (
         !items.length && <span className="muted">None</span>
+      )}
+    </div>
+  );
+}
+
+function NamedForm({ shape, value, onChange }: FormProps<Of<"named">>) {
+  const given = (value ?? {}) as JsonObject;
+  const blank = shape.item.is === "one" ? "" : {};
+  return (
+    <div className="stack">
+      {Object.entries(given).map(([name, item]) => (
+        <div key={name} className="card item">
+          <div className="stack">
+            <code className="strong">{name}</code>
+            <SchemaForm
+              shape={shape.item}
+              value={item}
+              onChange={onChange && ((next) => onChange({ ...given, [name]: next ?? blank }))}
+            />
+          </div>
+          {onChange && (
+            <button
+              type="button"
+              className="icon"
+              aria-label={`Remove ${name}`}
+              title="Remove"
+              onClick={() =>
+                onChange(Object.fromEntries(Object.entries(given).filter(([other]) => other !== name)))
+              }
+            >
+              <Trash2 />
+            </button>
+          )}
+        </div>
+      ))}
+      {onChange && (
+        <Combo
+          label={`Add to ${shape.label.toLowerCase()}`}
+          placeholder="To add one, type its name and press Enter"
+          value=""
+          options={[]}
+          onChange={(name) => onChange({ ...given, [name]: given[name] ?? blank })}
+        />
       )}
     </div>
   );

@@ -16,6 +16,7 @@ export interface Schema {
   items?: Schema;
   minItems?: number;
   properties?: Record<string, Schema>;
+  additionalProperties?: Schema | boolean;
   required?: string[];
   "x-column"?: boolean;
   "x-input"?: number;
@@ -27,6 +28,8 @@ export interface Schema {
 export type Shape = { name: string; label: string; schema: Schema; isRequired: boolean } & (
   | { is: "object"; fields: Shape[] }
   | { is: "objects"; item: Shape }
+  /** Values of one shape, under names that the user gives. */
+  | { is: "named"; item: Shape }
   /** Objects that differ by their `type`. */
   | { is: "variants"; variants: Record<string, Shape> }
   | { is: "one" | "many"; types: string[]; choices: Json[] }
@@ -80,6 +83,10 @@ export function shapeOf(given: Schema, root = given, name = "", isRequired = fal
       is: "object",
       fields: fields.map(([key, each]) => inner(each, key, schema.required?.includes(key))),
     };
+  }
+  if (typeof schema.additionalProperties === "object") {
+    const item = inner(schema.additionalProperties, "value");
+    if (item.is !== "json") return { ...base, is: "named", item };
   }
   if (schema.type === "array") {
     const item = inner(schema.items ?? {}, name);

@@ -3,16 +3,26 @@ import { counted } from "./text";
 
 const NUMERIC = /^(U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?|DECIMAL.*|NUMERIC|FLOAT|DOUBLE)$/;
 
+export function Value({ of }: { of: Json | undefined }) {
+  if (of == null) return <span className="null">NULL</span>;
+  return typeof of === "string" ? of : JSON.stringify(of);
+}
+
 function Cell({ value, isNumber }: { value: Json | undefined; isNumber: boolean }) {
   const text = typeof value === "string" ? value : JSON.stringify(value);
   return (
     <td className={isNumber ? "number" : undefined} title={text?.length > 40 ? text : undefined}>
-      {value == null ? <span className="null">NULL</span> : text}
+      <Value of={value} />
     </td>
   );
 }
 
-export function RowsTable({ columns, rows, has_more }: Rows) {
+export function RowsTable({
+  columns,
+  rows,
+  has_more,
+  onChoose,
+}: Rows & { onChoose?: (row: Json[]) => void }) {
   const numeric = columns.map((column) => NUMERIC.test(column.type));
   return (
     <div className="rows">
@@ -30,7 +40,7 @@ export function RowsTable({ columns, rows, has_more }: Rows) {
           </thead>
           <tbody>
             {rows.map((row, index) => (
-              <tr key={index}>
+              <tr key={index} className={onChoose && "choosable"} onClick={onChoose && (() => onChoose(row))}>
                 {row.map((value, at) => (
                   <Cell key={at} value={value} isNumber={numeric[at] ?? false} />
                 ))}

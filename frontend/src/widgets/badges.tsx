@@ -1,7 +1,6 @@
 import {
   Ban,
   Box,
-  ChartLine,
   Check,
   CircleDashed,
   Clock,
@@ -22,7 +21,7 @@ const kindIcons: Record<string, LucideIcon> = {
   model: Layers,
   export: Send,
   email: Mail,
-  widget: ChartLine,
+
   dashboard: LayoutDashboard,
 };
 
@@ -37,9 +36,9 @@ export function KindIcon({ kind, icon }: { kind: string | null; icon?: LucideIco
 
 /** The states of jobs, of tests and of Airflow's tasks, by how they look. */
 const looks: [string, LucideIcon, string[]][] = [
-  ["success", Check, ["valid", "success", "pass"]],
+  ["success", Check, ["valid", "success", "pass", "published"]],
   ["error", X, ["invalid", "failed", "fail", "broken"]],
-  ["warning", TriangleAlert, ["warn", "up_for_retry"]],
+  ["warning", TriangleAlert, ["warn", "up_for_retry", "violated", "incomplete"]],
   ["warning", Ban, ["blocked", "upstream_failed", "canceled"]],
   ["info", LoaderCircle, ["running"]],
   ["neutral", Clock, ["queued", "scheduled", "waiting"]],

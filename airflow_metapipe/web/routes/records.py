@@ -1,0 +1,69 @@
+"""The further pages of a consolidated table, and of a table of documents."""
+
+from contextlib import suppress
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query
+from sqlglot import exp
+
+from airflow_metapipe.diagnostics import MetapipeError
+from airflow_metapipe.project.consolidation import Consolidation
+from airflow_metapipe.project.definitions import Table
+from airflow_metapipe.project.lookup import load_definition
+from airflow_metapipe.project.python_tables import analytics_in
+from airflow_metapipe.sql import build
+from airflow_metapipe.web.access import Previewer
+from airflow_metapipe.web.previews.asking import ask
+from airflow_metapipe.web.previews.granting import preview
+from airflow_metapipe.web.previews.messages import Explain, Models
+from airflow_metapipe.web.routes.answers import Answer, answer
+from airflow_metapipe.web.view import View, Viewing
+
+router = APIRouter()
+
+_DOCUMENTS, _LONGEST_DOCUMENT = 25, 100_000
+
+
+def record_facts(view: View, node_id: str) -> dict[str, Any]:
+    """Which of these pages the node has."""
+    definition = None
+    with suppress(MetapipeError):
+        if view.index.node(node_id).uses:
+            definition = load_definition(view.index.tree, view.index.root, node_id)[1]
+    return {
+        "identity": definition.identity if isinstance(definition, Consolidation) else None,
+        "holds_documents": isinstance(definition, Table) and bool(definition.settings.holds_documents),
+    }
+
+
+@router.get("/nodes/{node_id}/violations")
+def violations(_: Previewer, view: Viewing, node_id: str) -> Answer:
+    query = build.select_all(build.table(f"{view.index.node(node_id).id}__violations"))
+    return answer(preview(view, _text(view, query.order_by(build.column("identity")))))
+
+
+@router.get("/nodes/{node_id}/explanation")
+def explanation(_: Previewer, view: Viewing, node_id: str, identity: Annotated[list[str], Query()]) -> Answer:
+    return answer(ask(view.site.root, Explain(view.index.node(node_id).id, identity)))
+
+
+@router.get("/nodes/{node_id}/documents")
+def documents(_: Previewer, view: Viewing, node_id: str, start: str = "") -> Answer:
+    """Those whose id is `start` or comes after it."""
+    key = build.cast(build.column("id"), "varchar")
+    query = exp.select(key, build.column("document")).from_(build.table(view.index.node(node_id).id))
+    query = query.where(key >= build.literal(start)) if start else query
+    text = _text(view, query.order_by(key))
+    found = preview(view, text, limit=_DOCUMENTS + 1, longest_cell=_LONGEST_DOCUMENT)["rows"]
+    return answer({"documents": found[:_DOCUMENTS], "next": found[-1][0] if found[_DOCUMENTS:] else None})
+
+
+@router.get("/analytic-models")
+def analytic_models(view: Viewing) -> Answer:
+    """The node that produced each version, by its label."""
+    nodes = analytics_in(view.index.tree, view.index.nodes.values())
+    return answer(ask(view.site.root, Models(nodes)) if nodes else {})
+
+
+def _text(view: View, query: exp.Expr) -> str:
+    return query.sql(view.index.settings.sql_dialect)
