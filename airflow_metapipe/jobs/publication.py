@@ -69,6 +69,7 @@ class Staged:
 
     def publication(self, keys: str | None, files: list[str]) -> Publication:
         """`keys` is the table of all the source's keys, if that isn't the staging table itself."""
+        self._store_blobs()
         self._settle_types()
         row_rules.require_values(self.session, self.rows, self.columns, self.settings)
         start, cursor = self.published.read_from, self.settings.cursor
@@ -89,6 +90,14 @@ class Staged:
         own = self.session.describe(build.select_all(build.table(keys)))
         wanted = [column for column in self.columns if column.name in dict(own)]
         return keys if set(own) == set(wanted) else self.store("typed_keys", retyped(keys, own, wanted))
+
+    def _store_blobs(self) -> None:
+        if blobs := {column.name for column in self.settings.columns if column.type == "blob"}:
+            from airflow_metapipe.jobs.blobs import with_references
+
+            stored = with_references(self.work, self.session, self.staging, self.columns, blobs)
+            self.staging = self.store("blobs", stored)
+            self.columns = self.session.describe(self.rows)
 
     def _settle_types(self) -> None:
         is_model, published = isinstance(self.table, SqlModel), self.published

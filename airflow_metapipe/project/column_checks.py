@@ -7,7 +7,7 @@ from airflow_metapipe.project.columns import NodeColumns, known_names, work_out_
 from airflow_metapipe.project.expectations import unmet
 from airflow_metapipe.project.nodes import Node
 from airflow_metapipe.repo.layout import SETTINGS
-from airflow_metapipe.spec.tables import warehouse_type
+from airflow_metapipe.spec.tables import published_type
 from airflow_metapipe.sql.columns.resolve import Missing, resolve
 
 
@@ -22,7 +22,7 @@ def check_columns(nodes: Mapping[str, Node]) -> Iterator[Diagnostic]:
             yield from _undelivered(nodes[node_id], own)
         if own.is_complete:
             yield from unmet(
-                facts.expectations, {c.name: c.type and warehouse_type(c.type) for c in own.columns}
+                facts.expectations, {c.name: c.type and published_type(c.type) for c in own.columns}
             )
         for path, outline in facts.others:
             yield from (_missing(path, missing) for missing in resolve(outline, known).missing)

@@ -31,7 +31,7 @@ class Contents:
     def typed(self, value: Operand, point: Point, rows: exp.Select, *, rounds: bool = False) -> exp.Expr:
         """The value in the point's type, or NULL if it doesn't fit. `rows` are those that it comes from."""
         if point.type == "blob":
-            return self._stored(value, rows)
+            return self.stored(value, rows)
         if point.type not in _PARSERS:
             return converted(value, point.type, rounds=rounds)
         if point.type == "json" and value.family != "string":
@@ -51,7 +51,7 @@ class Contents:
         if self._has_scratch:
             self._session.execute(build.drop("TABLE", self._scratch))
 
-    def _stored(self, value: Operand, rows: exp.Select) -> exp.Expr:
+    def stored(self, value: Operand, rows: exp.Select) -> exp.Expr:
         """Text that is a reference already stays as it is."""
         is_binary = value.family == "blob"
         content = (

@@ -36,6 +36,11 @@ def warehouse_type(declared: str) -> str:
     return _WAREHOUSE_TYPES.get(declared, declared.upper())
 
 
+def published_type(declared: str) -> str:
+    """A blob is staged as its bytes, and published as its reference."""
+    return warehouse_type("string" if declared == "blob" else declared)
+
+
 class ColumnSettings(Spec):
     name: ColumnName = Field(description="The column's name in the table.")
     type: str | None = Field(None, description=f"One of {', '.join(COLUMN_TYPES)}, or decimal(p,s).")
