@@ -16,10 +16,9 @@ from itertools import islice
 from pathlib import Path
 
 import duckdb
-from loads_child import COLUMNS, bare, is_postgres
-from measuring import METAPIPE, NO_TELEMETRY, PEERS, WORK, call, fresh_folder, medians, meets, show
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+from benchmarks.loads_child import COLUMNS, bare, is_postgres
+from benchmarks.measuring import METAPIPE, NO_TELEMETRY, PEERS, WORK, call, fresh_folder, medians, meets, show
 from tests.support.postgres import Postgres, execute, running_postgres
 
 CHILD = Path(__file__).with_name("loads_child.py")

@@ -32,7 +32,7 @@ _BUILT_IN: dict[Direction, dict[str, str]] = {
         "opensearch": "opensearch",
     },
     "export": {
-        "files": "files",
+        "files": "file_exports",
         "database": "database",
         "webhook": "webhook",
         "email": "email",

@@ -6,7 +6,6 @@ from pydantic import Field, PositiveInt, field_validator
 
 from airflow_metapipe.spec.base import Invalid, Location, OneOrMany, Spec
 from airflow_metapipe.spec.connector_types import ConnectorType
-from airflow_metapipe.spec.file_exports import EXPORT as EXPORT
 from airflow_metapipe.spec.integrations import InnerPath, IntegrationSettings
 
 Format = Literal["csv", "json", "jsonl", "parquet", "xlsx", "xml", "bytes"]
