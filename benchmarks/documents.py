@@ -12,9 +12,8 @@ from functools import partial
 from pathlib import Path
 
 import duckdb
-from measuring import METAPIPE, NO_TELEMETRY, PEERS, fresh_folder, medians, meets, show, timed
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+from benchmarks.measuring import METAPIPE, NO_TELEMETRY, PEERS, fresh_folder, medians, meets, show, timed
 from tests.support.opensearch import running_opensearch
 from tests.support.repo import Repo
 

@@ -16,13 +16,11 @@ from pathlib import Path
 
 import duckdb
 
-HERE = Path(__file__).resolve().parent
-WORK = HERE / ".work" / "table_tests"
-DBT = Path(os.environ.get("PEERS", HERE / ".work" / "peers")).resolve() / "bin" / "dbt"
-sys.path.insert(0, str(HERE.parent))
+from benchmarks import measuring
+from tests.support import postgres
+from tests.support.repo import Repo
 
-from tests.support import postgres  # noqa: E402
-from tests.support.repo import Repo  # noqa: E402
+WORK, DBT = measuring.WORK / "table_tests", measuring.PEERS.resolve() / "dbt"
 
 COLUMNS = ["id", "customer_id", "status", "channel", "sku", "amount", "quantity", "ordered", "shipped"]
 TESTS = [
