@@ -31,7 +31,7 @@ from airflow_metapipe.warehouse.protocol import Session
 from airflow_metapipe.warehouse.values import to_json
 
 _KINDS = {
-    "number": r"(U?[A-Z]*INT(EGER)?|FLOAT|DOUBLE|(DECIMAL|NUMERIC)(\(.*\))?)",
+    "number": r"(U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|(DECIMAL|NUMERIC)(\(.*\))?)",
     "date": "DATE",
     "time": "TIMESTAMP.*",
 }
@@ -110,6 +110,8 @@ class _Drawing:
 
     def _seen(self, table: str, query: Query, applied: set[str]) -> exp.Expr | None:
         """The table as the widget sees it, if it is masked or filtered."""
+        if table in query.external and not query.filters:
+            return None
         types, sensitive, conditions = self._types(table), query.tables[table], []
         for each in query.filters:
             if hidden := set(each.fields) & set(sensitive):

@@ -6,7 +6,6 @@ from msgspec.structs import replace
 
 from airflow_metapipe.dashboards.board import Board, Chosen
 from airflow_metapipe.dashboards.messages import Output, Query, Result
-from airflow_metapipe.diagnostics import UsageError, did_you_mean
 from airflow_metapipe.project.visuals.dashboards import Dashboard, Tab
 from airflow_metapipe.project.visuals.summary import title_of
 from airflow_metapipe.repo.layout import Folder
@@ -14,13 +13,6 @@ from airflow_metapipe.spec.visualizations import MAX_FILTER_VALUES, PALETTES
 from airflow_metapipe.sql import build
 
 _LOOKS = {"type", "stacked", "horizontal", "text", "echarts"}
-
-
-def tab_of(dashboard: Dashboard, name: str) -> Tab:
-    if name not in dashboard.tabs:
-        hint = did_you_mean(name, dashboard.tabs, f"Its tabs are: {', '.join(dashboard.tabs)}.")
-        raise UsageError(f'The dashboard has no tab "{name}". {hint}')
-    return dashboard.tabs[name]
 
 
 def outline(board: Board, dashboard: Dashboard) -> dict[str, Any]:

@@ -20,6 +20,14 @@ from airflow_metapipe.spec.schemas import SchemaSettings
 from airflow_metapipe.spec.tables import IntegrationTableSettings, ModelSettings, TableSettings
 from airflow_metapipe.spec.tests import Test, Tests
 from airflow_metapipe.spec.ui_model import UiModel
+from airflow_metapipe.spec.visualizations import (
+    DashboardSettings,
+    ElementSettings,
+    FilterSettings,
+    TabSettings,
+    ThemeSettings,
+)
+from airflow_metapipe.spec.widgets import WidgetSettings
 
 #: The files that each schema is for.
 FILE_PATTERNS = {
@@ -40,6 +48,12 @@ FILE_PATTERNS = {
     "orchestration": "orchestrations/*/settings.json",
     "alert-connection": "alerts/connections/*/settings.json",
     "status-alert": "alerts/status_alerts/*/settings.json",
+    "widget": "visualizations/widgets/*/settings.json",
+    "theme": "visualizations/themes/*/settings.json",
+    "filter": "visualizations/filters/*/settings.json",
+    "dashboard": "visualizations/dashboards/*/settings.json",
+    "dashboard-tab": "visualizations/dashboards/*/*/settings.json",
+    "dashboard-element": "visualizations/dashboards/*/*/canvas/*.json",
 }
 
 
@@ -81,6 +95,12 @@ def json_schemas() -> dict[str, dict[str, Any]]:
         "orchestration": OrchestrationSettings,
         "alert-connection": ChannelSettings,
         "status-alert": StatusAlertSettings,
+        "widget": WidgetSettings,
+        "theme": ThemeSettings,
+        "filter": FilterSettings,
+        "dashboard": DashboardSettings,
+        "dashboard-tab": TabSettings,
+        "dashboard-element": ElementSettings,
     }
     for direction, node in (("integration", "integration-table"), ("export", "trigger")):
         each = connector_models("integration" if direction == "integration" else "export")
