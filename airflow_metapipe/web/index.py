@@ -27,12 +27,34 @@ class Index:
         self.stamp = digest(self.project.stamp, self.project.imports)
         #: With the generated files.
         self.tree = expand(tree).tree
+        self._column_types: tuple[str, dict[str, dict[str, str | None]]] | None = None
 
     def node(self, node_id: str) -> Node:
         if node_id not in self.nodes:
             hint = did_you_mean(node_id, self.nodes, "The catalog lists those that it has.")
             raise NotFound(f"The repository has no node {node_id}. {hint}")
         return self.nodes[node_id]
+
+    def column_types(
+        self, stamp: str, published: dict[str, list[tuple[str, str]]]
+    ) -> dict[str, dict[str, str | None]]:
+        """What the files tell. Where they can't, as for a CSV file, what was last published."""
+
+        def of(node_id: str) -> dict[str, str | None]:
+            known, stored = self.columns.get(node_id), dict(published.get(node_id, ()))
+            listed = {c.name: stored.get(c.name) or c.type for c in known.columns} if known else {}
+            return listed if known and known.is_complete else stored | listed
+
+        if (kept := self._column_types) is None or kept[0] != stamp:
+            kept = self._column_types = stamp, {node_id: of(node_id) for node_id in self.nodes}
+        return kept[1]
+
+    @cached_property
+    def labels(self) -> dict[str, dict[str, list[str]]]:
+        """Each node's values of each of the catalog's filters."""
+        nodes = self.nodes.values()
+        listed = {f: {node.id: getattr(node, f"{f}s") for node in nodes} for f in ("tag", "group", "owner")}
+        return {"kind": {node.id: [node.kind] for node in nodes}, **listed}
 
     @cached_property
     def root(self) -> Root:

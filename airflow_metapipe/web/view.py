@@ -11,7 +11,7 @@ from airflow_metapipe.web.access import Editor, Reader
 from airflow_metapipe.web.editing.drafts import DraftFile
 from airflow_metapipe.web.index import Index
 from airflow_metapipe.web.refusals import Forbidden
-from airflow_metapipe.web.site import Published, current_site
+from airflow_metapipe.web.site import current_site
 
 
 class View:
@@ -35,10 +35,7 @@ class View:
         return job.status if (job := self.jobs.get(node_id)) else None
 
     def column_types(self, node_id: str) -> dict[str, str | None]:
-        """What the files tell. Where they can't, as for a CSV file, what was last published."""
-        known, published = self.index.columns.get(node_id), dict(self._published.columns.get(node_id, ()))
-        listed = {c.name: published.get(c.name) or c.type for c in known.columns} if known else {}
-        return listed if known and known.is_complete else published | listed
+        return self._column_types.get(node_id, {})
 
     def summary(self, node: Node) -> dict[str, Any]:
         job = self.jobs.get(node.id)
@@ -52,8 +49,8 @@ class View:
         }
 
     @cached_property
-    def _published(self) -> Published:
-        return self.site.published
+    def _column_types(self) -> dict[str, dict[str, str | None]]:
+        return self.index.column_types(*self.site.published)
 
 
 Viewing = Annotated[View, Depends(View)]

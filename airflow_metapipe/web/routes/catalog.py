@@ -1,6 +1,7 @@
 """Finding nodes."""
 
 from collections import Counter
+from itertools import chain
 from typing import Annotated
 
 from fastapi import APIRouter, Query
@@ -29,7 +30,7 @@ def catalog(
 ) -> Answer:
     chosen = {"kind": kind, "tag": tag, "group": group, "owner": owner, "status": status}
     nodes = list(view.index.nodes.values())
-    labels = {facet: _labels(view, facet, nodes) for facet in chosen}
+    labels = view.index.labels | {"status": {node.id: (view.status(node.id) or "not run",) for node in nodes}}
     for facet, value in chosen.items():
         nodes = [node for node in nodes if value in labels[facet][node.id]] if value else nodes
     columns: dict[str, list[str]] = {}
@@ -42,7 +43,7 @@ def catalog(
         for node in nodes[offset : offset + _PAGE]
     ]
     facets = {
-        facet: sorted(Counter(v for own in by_node.values() for v in own).most_common(_MOST_FACET_VALUES))
+        facet: sorted(Counter(chain.from_iterable(by_node.values())).most_common(_MOST_FACET_VALUES))
         for facet, by_node in labels.items()
     }
     return answer({"total": len(nodes), "page_size": _PAGE, "nodes": page, "facets": facets})
@@ -58,14 +59,6 @@ def tables(view: Viewing) -> Answer:
     """Each table's columns, for completion."""
     nodes = view.index.nodes.values()
     return answer({node.id: list(view.column_types(node.id)) for node in nodes if node.kind != "export"})
-
-
-def _labels(view: View, facet: str, nodes: list[Node]) -> dict[str, list[str]]:
-    if facet == "kind":
-        return {node.id: [node.kind] for node in nodes}
-    if facet == "status":
-        return {node.id: [view.status(node.id) or "not run"] for node in nodes}
-    return {node.id: getattr(node, f"{facet}s") for node in nodes}
 
 
 def _match(view: View, node: Node, words: list[str]) -> list[str] | None:
