@@ -106,8 +106,8 @@ def _reference_of(content: bytes | Path) -> str:
 
 
 def _blob_key(reference: str) -> str:
-    if not re.fullmatch(REFERENCE, reference):
-        raise JobError(f"{reference[:80]!r} is not a blob's reference, which is sha256: and 64 hex digits.")
+    if not re.fullmatch(REFERENCE, str(reference)):
+        raise JobError(f"{reference!r:.80} is not a blob's reference, which is sha256: and 64 hex digits.")
     return f"blobs/{reference[7:9]}/{reference[7:]}"
 
 

@@ -1,10 +1,11 @@
 """A document's top-level keys as columns, for cursors, tests and conditions."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 
 from sqlglot import exp
 
+from airflow_metapipe.diagnostics import did_you_mean
 from airflow_metapipe.spec.names import to_column_name
 from airflow_metapipe.sql import build
 from airflow_metapipe.sql.build import call, literal
@@ -70,7 +71,11 @@ def with_keys(
 
 
 def with_named_keys(
-    session: Session, rows: exp.Select, names: Iterable[str], condition: Sql | None
+    session: Session,
+    rows: exp.Select,
+    names: Iterable[str],
+    condition: Sql | None,
+    warn: Callable[[str], None],
 ) -> tuple[exp.Select, Sql | None]:
     """Any table's rows, with the keys that these name, and the condition as it then must read."""
     if not holds_documents(session.describe(rows)):
@@ -78,6 +83,9 @@ def with_named_keys(
     tree = exp.Paren(this=condition.tree.copy() if condition else exp.true())
     columns = [(to_column_name(column.name), column) for column in _own_columns(tree)]
     keyed, empty = with_keys(session, rows, [*names, *(name for name, _ in columns if name)])
+    keys = known_keys(session, rows) if empty else set()
+    for name in (name for name in empty if keys and name not in keys):
+        warn(f'No document has the key "{name}", so it is NULL. {did_you_mean(name, keys, "")}'.rstrip())
     if condition and (blank := [column for name, column in columns if name in empty]):
         # A key that no document has is a NULL without a type, which compares with anything.
         for column in blank:

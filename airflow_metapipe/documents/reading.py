@@ -31,8 +31,10 @@ class Reading:
         inputs: Collection[str] | None,
         values: Mapping[str, Any],
         spool: Path,
+        warn: Callable[[str], None],
     ) -> None:
         """Without `inputs`, as in a notebook, any table may be read."""
+        self._warn = warn
         self._session, self._settings, self._spool = session, settings, spool
         self._inputs, self._values = inputs, values
 
@@ -51,7 +53,7 @@ class Reading:
         with self._opened(table) as (session, rows):
             are_documents = holds_documents(session.describe(rows))
             rows, sql = with_named_keys(
-                session, rows, [], self._parsed(parse_condition, where) if where else None
+                session, rows, [], self._parsed(parse_condition, where) if where else None, self._warn
             )
             if sql:
                 condition = exp.Paren(this=self._bound(session, sql, {}))

@@ -62,6 +62,8 @@ def _run(
         program="airflow_metapipe.documents.context:main",
     )
     values = {**job.values, "cursor": start}
-    reading = Reading(work.session, work.workspace.settings, model.settings.inputs, values, job.spool)
+    reading = Reading(
+        work.session, work.workspace.settings, model.settings.inputs, values, job.spool, job.warn
+    )
     job.report(f"Running {model.path}/{ANALYTIC}")
     return rows_from(assignment, job, settings, services(reading, models, job.connections))

@@ -87,7 +87,7 @@ def _judge(work: Work, settings: IncomingTableSettings, tally: Tally, *, is_any_
     total = tally.accepted + tally.dropped + tally.violated
     if tally.dropped:
         work.context.report(f"The pipeline dropped {counted(tally.dropped, 'document')}")
-        if tally.dropped == total and not is_any_kept:
+        if tally.dropped == total and (not is_any_kept or settings.deletes != "ignore"):
             work.context.warn("The pipeline dropped every document. A processor must return the document.")
     if not tally.violated:
         return

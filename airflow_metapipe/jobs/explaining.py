@@ -5,7 +5,9 @@ from datetime import UTC, datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from airflow_metapipe.diagnostics import UsageError
+from airflow_metapipe.diagnostics import JobError, UsageError
+from airflow_metapipe.project.fingerprint import data_fingerprint
+from airflow_metapipe.warehouse import state
 from airflow_metapipe.jobs.workspace import Workspace
 from airflow_metapipe.project.consolidation import Consolidation
 from airflow_metapipe.project.lookup import load_definition
@@ -23,6 +25,9 @@ def explain_block(
         raise UsageError(f'{table} has no raw blocks: its asset is not a model of the type "consolidation".')
     zone = ZoneInfo(workspace.settings.timezone)
     with workspace.warehouse.reading(report) as session:
+        built = state.read_states(session, [definition.id]) if state.exists(session) else {}
+        if definition.id in built and built[definition.id].definition != data_fingerprint(definition):
+            raise JobError(f"{table} has not been built as it is defined now: `metapipe run {table}`.")
         return explain(
             Setting(definition, session, zone, workspace.settings.vars, datetime.now(UTC)), identity
         )

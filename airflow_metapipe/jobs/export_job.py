@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from airflow_metapipe.connectors.protocol import WriteRequest, function_named
 from airflow_metapipe.diagnostics import JobError, counted, did_you_mean
-from airflow_metapipe.jobs.column_types import widened
+from airflow_metapipe.jobs.column_types import misfits, widened
 from airflow_metapipe.jobs.published import require_inputs
 from airflow_metapipe.jobs.sent_rows import SentRows
 from airflow_metapipe.jobs.work import Work
@@ -95,7 +95,7 @@ def _filtered(
     if "doc_type" in present:
         from airflow_metapipe.documents.keys import with_named_keys
 
-        rows, where = with_named_keys(session, rows, needed, where)
+        rows, where = with_named_keys(session, rows, needed, where, work.context.warn)
     if where is None:
         return rows
     condition = bind(where, session.dialect, work.context.values, describe=session.describe)
@@ -110,6 +110,11 @@ def _together(session: Session, parts: list[exp.Select]) -> exp.Select:
     types: dict[str, str] = {}
     for name, type_ in (column for columns in described for column in columns.items()):
         types[name] = widened(types.get(name, type_), type_) or "VARCHAR"
+    for part, own in zip(parts, described, strict=True):
+        for name in (name for name, type_ in own.items() if type_ != types[name]):
+            changed = misfits(build.column(name), own[name], types[name])
+            if session.fetch(build.select_all(build.subquery(part, "rows")).where(changed).limit(1)):
+                types[name] = "VARCHAR"
     aligned = [
         part.select(
             *(

@@ -4,6 +4,7 @@ import logging
 import os
 import sys
 import weakref
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -56,7 +57,7 @@ class NotebookContext(AnalyticContext):
             return analytics_in(tree, load_project(tree.root).nodes.values())
 
         served = services(
-            Reading(session, workspace.settings, None, {**values, "cursor": None}, spool),
+            Reading(session, workspace.settings, None, {**values, "cursor": None}, spool, warnings.warn),
             Models(session, None, producers, connections, spool),
             connections,
         )

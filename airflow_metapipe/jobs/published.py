@@ -36,6 +36,8 @@ class Published:
     reads_everything: bool = True
     #: Whether its definition or an input has changed since its last job.
     has_changed: bool = False
+    #: The fingerprint of its own definition, as it is now.
+    definition: str = ""
     #: Its columns whose values come from the run.
     volatile: list[str] = field(default_factory=list)
 
@@ -47,7 +49,8 @@ class Published:
 def inspect(work: Work, table: Table, session: Session) -> Published:
     states = state.read_states(session, [table.id, *work.inputs])
     require_inputs(work, session, states)
-    published = _published(work, table, session, states)
+    definition = data_fingerprint(table)
+    published = replace(_published(work, table, session, states, definition), definition=definition)
     if not isinstance(table, SqlModel):
         return published
     inherited = (name for each in work.inputs if each in states for name in states[each].volatile)
@@ -56,11 +59,11 @@ def inspect(work: Work, table: Table, session: Session) -> Published:
     return replace(published, volatile=sorted(names))
 
 
-def _published(work: Work, table: Table, session: Session, states: dict[str, NodeState]) -> Published:
+def _published(
+    work: Work, table: Table, session: Session, states: dict[str, NodeState], definition: str
+) -> Published:
     settings = table.settings
-    fingerprint = digest(
-        data_fingerprint(table), [states[name].generation for name in work.inputs if name in states]
-    )
+    fingerprint = digest(definition, [states[name].generation for name in work.inputs if name in states])
     relation = session.relation(table.id)
     if relation is None:
         return Published([], NodeState(), fingerprint, is_kept=False)

@@ -135,6 +135,7 @@ def _publish(
         strategy=table.settings.strategy,
         key=table.settings.key,
         rows=rows,
+        definition=before.definition,
         fingerprint=before.fingerprint,
         last_full_job=job.id if job.mode == "full" else before.state.last_full_job,
         untyped=publication.untyped,

@@ -72,6 +72,8 @@ class NodeState(Struct, omit_defaults=True):
     strategy: str = "replace"
     key: list[str] = field(default_factory=list)
     rows: int = 0
+    #: Of its definition alone.
+    definition: str = ""
     #: Of its definition and its inputs' generations.
     fingerprint: str = ""
     #: The last job that was asked to be full.

@@ -159,3 +159,20 @@ def test_a_source_without_documents_gives_an_empty_table(any_repo):
 def test_a_document_may_be_larger_than_a_readers_buffer(repo):
     newsroom(repo, [article("a", body='é"' * 6_000_000), article("b")]).build()
     assert repo.rows("news.articles", "length(document ->> 'body')") == [(9,), (12_000_000,)]
+
+
+def test_the_order_of_keys_makes_no_other_document_and_a_mistyped_key_is_warned_of(any_repo):
+    files = {
+        "schemas/note/settings.json": {"type": "document"},
+        "schemas/note/schema.yaml": "type: object",
+        "integrations/n/settings.json": {"type": "files"},
+        "integrations/n/t/settings.json": {"doc_type": "note"},
+        "integrations/n/t.jsonl": '{"id": "a", "words": 3}\n{"words": 3, "id": "a"}\n',
+        "exports/void/settings.json": {"type": "null"},
+        "exports/void/t/settings.json": {"from": "n.t", "where": "wrds > 2"},
+    }
+    jobs = any_repo.write(files).build()
+    assert (jobs["n.t"]["rows"], jobs["void.t"]["rows"]) == (1, 0)
+    assert jobs["void.t"]["warnings"] == [
+        'No document has the key "wrds", so it is NULL. Did you mean "words"?'
+    ]

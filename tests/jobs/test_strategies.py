@@ -271,3 +271,8 @@ def test_a_cursor_that_would_lose_rows_is_diagnosed(repo, where, severity):
     assert [(found["code"], found["severity"]) for found in repo.diagnostics()] == [
         ("cursor-misuse", severity)
     ]
+
+
+@pytest.mark.parametrize("day", ["31/01/2026", "Jan 31 2026", "31-Jan-26"])
+def test_a_cursor_of_dates_that_stayed_text_is_refused(repo, day):
+    assert "don't sort as text" in refusal(repo, f"day,v\n{day},a\n", strategy="append", cursor="day")

@@ -249,6 +249,11 @@ def test_explain(any_repo):
     shown = any_repo.cli("explain", "market.quotes", "1", day).out
     assert "feed.c (violated)" in shown and "hush" not in shown and "k1" not in shown
     assert any_repo.cli("explain", "market.quotes", "2", day, "--json").json["status"] == "violated"
+    market(
+        any_repo, points | {"price": {**points["price"], "consolidate": "max"}}, feeds, identity=["id", "day"]
+    )
+    assert "as it is defined now" in any_repo.cli("explain", "market.quotes", "1", day).err
+    any_repo.build()
     assert "No feed" in any_repo.cli("explain", "market.quotes", "x'", "soon").err
     assert (
         any_repo.cli("explain", "market.quotes", "1").code == any_repo.cli("explain", "feed.a", "1").code == 2

@@ -131,3 +131,11 @@ def test_a_collection_may_choose_documents_by_their_keys(any_repo):
     ).build()
 
     assert sent(any_repo) == ["id,title", "a,aa"]
+
+
+def test_sources_whose_numbers_no_one_type_holds_are_sent_as_text(any_repo):
+    shop(any_repo, **{"from": ["shop.whole", "shop.half"], "columns": ["big"]})
+    any_repo.model("shop.whole", "select 9007199254740993 as big").model(
+        "shop.half", "select 0.5::double as big"
+    ).build()
+    assert sorted(sent(any_repo)) == ["0.5", "9007199254740993", "big"]

@@ -20,7 +20,10 @@ def main(args: Namespace) -> int:
         print_json(block)
         return 0
     identity = ", ".join(f"{name} = {value}" for name, value in block["identity"].items())
-    print(printable(f"{block['table']}, {identity}: {_STATUSES[block['status']]}"), end="\n\n")
+    status = _STATUSES[block["status"]]
+    if block["status"] == "violated" and any(point["value"] is not None for point in block["points"]):
+        status = "violated, so its earlier record stays"
+    print(printable(f"{block['table']}, {identity}: {status}"), end="\n\n")
     feeds = [f"{raw['feed']}{' (violated)' if raw['violated'] else ''}" for raw in block["raw"]]
     print_table(["point", "value", *feeds, "why"], map(_row, block["points"]))
     if violations := block["violations"]:

@@ -31,5 +31,7 @@ def main(args: Namespace) -> int:
         )
         print_table(["model", "version", "node", "created", "bytes", "commit"], rows, [1, 4])
     else:
-        note("No analytic has published a model. One does so with context.save_model(name, folder).")
+        note(
+            f"No {'selected ' if args.selectors else ''}analytic has published a model with context.save_model()."
+        )
     return 0

@@ -1,5 +1,7 @@
 """What keys and cursors must be like, in a first load as in any later one."""
 
+import re
+
 from sqlglot import exp
 
 from airflow_metapipe.diagnostics import JobError, counted, did_you_mean
@@ -8,6 +10,10 @@ from airflow_metapipe.spec.tables import TableSettings
 from airflow_metapipe.sql import build
 from airflow_metapipe.warehouse.protocol import Column, Session
 from airflow_metapipe.warehouse.values import to_json
+
+_UNSORTABLE_DATE = re.compile(
+    r" *(\d{1,2}[./ -](\d{1,2}|[A-Za-z]{3,9})[./ -]\d{2,4}\b|[A-Za-z]{3,9}\.?,? \d{1,2}\b.*\d{4})"
+)
 
 
 def require_values(session: Session, rows: exp.Expr, columns: list[Column], settings: TableSettings) -> None:
@@ -35,6 +41,20 @@ def require_values(session: Session, rows: exp.Expr, columns: list[Column], sett
                     f"The {role} {name} is NULL in {counted(total - count, 'row')}. "
                     "Fill it, or leave those rows out."
                 )
+        _require_ordered_cursor(session, rows, columns, settings.cursor)
+
+
+def _require_ordered_cursor(
+    session: Session, rows: exp.Expr, columns: list[Column], cursor: str | None
+) -> None:
+    """Dates that stayed text would be compared letter by letter, and newer rows left out."""
+    if cursor and dict(columns)[cursor] == "VARCHAR":
+        first = session.fetch(exp.select(build.column(cursor)).from_(build.subquery(rows, "rows")).limit(1))
+        if first and _UNSORTABLE_DATE.match(first[0][0]):
+            raise JobError(
+                f'The cursor {cursor} is text, and its dates don\'t sort as text. Declare it in "columns": '
+                f'{{"name": "{cursor}", "type": "date"}}, or "timestamp".'
+            )
 
 
 def lookback_error(cursor: str, type_: str) -> JobError:
