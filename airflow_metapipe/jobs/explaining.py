@@ -6,14 +6,14 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from airflow_metapipe.diagnostics import JobError, UsageError
-from airflow_metapipe.project.fingerprint import data_fingerprint
-from airflow_metapipe.warehouse import state
 from airflow_metapipe.jobs.workspace import Workspace
 from airflow_metapipe.project.consolidation import Consolidation
+from airflow_metapipe.project.fingerprint import data_fingerprint
 from airflow_metapipe.project.lookup import load_definition
 from airflow_metapipe.records.blocks import Setting
 from airflow_metapipe.records.explanation import explain
 from airflow_metapipe.spec.names import to_id
+from airflow_metapipe.warehouse import state
 from airflow_metapipe.warehouse.protocol import Report
 
 

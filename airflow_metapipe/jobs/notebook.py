@@ -3,8 +3,8 @@
 import logging
 import os
 import sys
-import weakref
 import warnings
+import weakref
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager

@@ -31,7 +31,6 @@ def main(args: Namespace) -> int:
         )
         print_table(["model", "version", "node", "created", "bytes", "commit"], rows, [1, 4])
     else:
-        note(
-            f"No {'selected ' if args.selectors else ''}analytic has published a model with context.save_model()."
-        )
+        which = "selected analytic" if args.selectors else "analytic"
+        note(f"No {which} has published a model. One does so with context.save_model(name, folder).")
     return 0
