@@ -7,13 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 from airflow_metapipe.diagnostics import JobError
 from airflow_metapipe.user_python.messages import Assignment, Channel, ParquetFile
-from airflow_metapipe.user_python.plain_values import fields_of, pickled
+from airflow_metapipe.user_python.plain_values import SCALARS, fields_of, pickled, snapshot
 
 if TYPE_CHECKING:
     from airflow_metapipe.user_python.arrow_data import ArrowSpool
 
 _BATCH_BYTES = 2**17
 _MAX_BATCH = 2000
+#: A list of this many rows is sent before the function goes on, which costs less than copying them.
+_PAGE = 50
 
 
 def send_rows(result: Any, assignment: Assignment, channel: Channel, stamp: dict[str, str]) -> None:
@@ -24,7 +26,7 @@ def send_rows(result: Any, assignment: Assignment, channel: Channel, stamp: dict
         raise JobError(f"{assignment.function} returned nothing. Let it yield or return its rows.")
     sender = _Sender(assignment, channel, stamp)
     try:
-        sender.take(result)
+        sender.take(result, is_result=True)
         sender.finish()
     except JobError as failure:
         if isinstance(result, GeneratorType) and result.gi_frame:
@@ -60,12 +62,13 @@ class _Sender:
         self._arrow: ArrowSpool | None = None
         self._sends_dicts = False
 
-    def take(self, value: Any) -> None:
+    def take(self, value: Any, *, is_result: bool = False) -> None:
+        is_cells = not is_result and isinstance(value, list | tuple) and value and type(value[0]) in SCALARS
         if hasattr(type(value), "__arrow_c_stream__") or _is_pandas(value):
             self._take_arrow(value)
         elif (fields := fields_of(value)) is not None:
             self._take_all([fields])
-        elif isinstance(value, Iterable) and not isinstance(value, str | bytes):
+        elif isinstance(value, Iterable) and not isinstance(value, str | bytes) and not is_cells:
             self._take_all(value)
         else:
             raise JobError(
@@ -79,6 +82,7 @@ class _Sender:
             self._channel.send(ParquetFile(self._arrow.path, self._arrow.names))
 
     def _take_all(self, values: Iterable[Any]) -> None:
+        is_page = type(values) is list and len(values) >= _PAGE
         for value in values:
             if type(value) is not dict:
                 self.take(value)
@@ -86,9 +90,12 @@ class _Sender:
             if not self._sends_dicts:
                 self._turn_to_dicts()
             # Copied, since a generator may fill and yield one dict again and again.
-            self._batch.append(value | self._stamp)
+            row = value if is_page else snapshot(value)
+            self._batch.append(row | self._stamp if self._stamp else row)
             if len(self._batch) >= self._size:
                 self._flush()
+        if is_page:
+            self._flush()
 
     def _take_arrow(self, value: Any) -> None:
         from airflow_metapipe.user_python.arrow_data import ArrowSpool, batches_of, stamped

@@ -17,6 +17,23 @@ from airflow_metapipe.user_python.messages import Records
 _OWN = (Decimal, date, timedelta, timezone, Records)
 _BASES: tuple[type, ...] = (str, int, float, Decimal, bytes, list, tuple)
 _NAMED = (*_OWN, datetime, time, operator.getitem)
+SCALARS = frozenset({str, int, float, bool, type(None), bytes, Decimal, date, datetime, time, timedelta})
+
+
+def snapshot(value: Any) -> Any:
+    """A copy that no later change to the value, at any depth, can reach."""
+    kind = type(value)
+    if kind is dict:
+        copy = value.copy()
+        for key, item in value.items():
+            if type(item) not in SCALARS:
+                copy[key] = snapshot(item)
+        return copy
+    if kind in (list, tuple):
+        return kind([item if type(item) in SCALARS else snapshot(item) for item in value])
+    if kind in (set, frozenset, bytearray):
+        return kind(value)
+    return value if kind in SCALARS else snapshot(plain(value))
 
 
 def pickled(rows: list[dict[Any, Any]]) -> bytes:

@@ -232,3 +232,27 @@ def test_a_dlt_resource_is_a_function(repo, monkeypatch):
     source(repo, code, {"last": 2}).build()
     assert repo.rows("py.t") == [(1,), (2,)]
     assert source(repo, code).error("py.t") == "lib/crm.py:4: KeyError: 'last'"
+
+
+@pytest.mark.parametrize("given", ["row", "[row]", "[row] * 60", "Row(**row)"])
+def test_a_row_is_as_it_was_when_it_was_yielded(repo, given):
+    code = f"""
+        import dataclasses, collections
+        @dataclasses.dataclass
+        class Row:
+            id: int
+            more: dict
+        def rows(context, params):
+            row = {{"id": 0, "more": {{"seen": [], "last": collections.Counter()}}}}
+            for row["id"] in range(9):
+                row["more"]["seen"].append(row["id"])
+                row["more"]["last"]["n"] = row["id"]
+                yield {given}
+    """
+    source(repo, code).build()
+    found = {row["id"]: row["more"] for row in repo.query("select * from py.t")}
+    assert found == {n: {"seen": list(range(n + 1)), "last": {"n": n}} for n in range(9)}
+
+
+def test_a_tuple_of_cells_is_named_as_a_tuple(repo):
+    assert "type tuple as a row" in source(repo, "def rows(context, params): return [(1, 2)]").error("py.t")

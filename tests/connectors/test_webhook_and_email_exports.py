@@ -142,3 +142,13 @@ def test_an_address_cannot_hold_a_header(repo):
         repo.csv("shop.orders", ORDERS), {"type": "email"}, target={"to": "a@example.com\nBcc: b@example.com"}
     )
     assert "is not an email address" in repo.diagnostics()[0]["message"]
+
+
+def test_a_webhook_changes_no_value(repo, web):
+    sql = """select '{"n":12345678901234567890.123}'::json as doc, date 'infinity' as day,
+        interval 1 month as span, 0.1::real as ratio, {'r': [0.1::real], 'd': 1.50} as nested"""
+    hook(repo.model("shop.orders", sql), web).build()
+    assert web.calls[0].body == (
+        b'[{"doc":{"n":12345678901234567890.123},"day":"infinity","span":"1 month","ratio":0.1,'
+        b'"nested":{"r":[0.1],"d":"1.50"}}]'
+    )

@@ -20,6 +20,9 @@ Kind = Literal[
     "string", "integer", "decimal", "float", "boolean", "date", "time", "timestamp", "timestamptz", "json"
 ]
 
+#: Gives another column and value to be written in place of these, also within lists and structs.
+Recast = Callable[[Column, exp.Expr], tuple[Column, exp.Expr]]
+
 #: Starts the message of a value that a format can't hold.
 REFUSAL = "metapipe refuses: "
 
@@ -67,17 +70,20 @@ def iso_text_of(column: Column, value: exp.Expr | None = None) -> exp.Expr:
     return exp.case().when(call("contains", text, literal("(BC)")), text).else_(swapped(text, " ", "T"))
 
 
-def json_object_of(members: Iterable[tuple[Column, exp.Expr]]) -> exp.Expr:
+def json_object_of(members: Iterable[tuple[Column, exp.Expr]], recast: Recast | None = None) -> exp.Expr:
     # Put together as text, since DuckDB's own writer rounds numbers within JSON, and leaves NaN bare.
     parts: list[exp.Expr] = []
     for column, value in members:
         key = f"{',' if parts else '{'}{json.dumps(column.name, ensure_ascii=False)}:"
-        parts += [literal(key), _json_of(column, value)]
+        parts += [literal(key), _json_of(column, value, recast)]
     return call("concat", *parts, literal("}"))
 
 
-def _json_of(column: Column, value: exp.Expr) -> exp.Expr:
-    text = iso_text_of(column, value)
+def _json_of(column: Column, value: exp.Expr, recast: Recast | None) -> exp.Expr:
+    if recast:
+        column, value = recast(column, value)
+    is_nested = kind_of(column) == "json" and column.type != "JSON"
+    text = _nested_json(column, value, recast) if is_nested else iso_text_of(column, value)
     match kind_of(column):
         case "float":
             word = joined('"', build.cast(call("to_json", value), "text"), '"')
@@ -91,22 +97,22 @@ def _json_of(column: Column, value: exp.Expr) -> exp.Expr:
     return first_of(text, literal("null"))
 
 
-def _nested_json(column: Column, value: exp.Expr) -> exp.Expr:
+def _nested_json(column: Column, value: exp.Expr, recast: Recast | None = None) -> exp.Expr:
     type_ = duckdb.sqltype(column.type)
     if type_.id in ("list", "array"):
         item = Column("item", str(type_.children[0][1]))
-        return joined("[", _listed(value, lambda each: _json_of(item, each)), "]")
+        return joined("[", _listed(value, lambda each: _json_of(item, each, recast)), "]")
     if type_.id == "map":
         key, item = (Column(name, str(inner)) for name, inner in type_.children)
 
         def member(entry: exp.Expr) -> exp.Expr:
             name = call("to_json", iso_text_of(key, _field(entry, "key")))
-            return joined(build.cast(name, "text"), ":", _json_of(item, _field(entry, "value")))
+            return joined(build.cast(name, "text"), ":", _json_of(item, _field(entry, "value"), recast))
 
         return joined("{", _listed(call("map_entries", value), member), "}")
     if type_.id == "struct" and type_.children and all(name for name, _ in type_.children):
         members = [(Column(name, str(inner)), _field(value, name)) for name, inner in type_.children]
-        return when(exp.not_(build.is_null(value)), json_object_of(members))
+        return when(exp.not_(build.is_null(value)), json_object_of(members, recast))
     return _strict(build.cast(call("to_json", value), "text"))
 
 

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from hashlib import blake2b
+from itertools import compress
 from pathlib import Path
 from zipfile import BadZipFile
 
@@ -59,22 +60,40 @@ def _rows(layout: Layout, present: Path, new: Addition) -> Iterator[bytes]:
             yield row
 
     if new.key:
-        keys = {layout.values(row, new.key) for row in rows_of(new.file)}
-        yield from (row for row in rows_of(present) if layout.values(row, new.key) not in keys)
+        keys = {layout.key(row, new.key) for row in rows_of(new.file)}
+        yield from (row for row in rows_of(present) if layout.key(row, new.key) not in keys)
         yield from rows_of(new.file)
     elif new.may_repeat:
         unmatched: Counter[bytes] = Counter()
         for row in rows_of(present):
-            unmatched[blake2b(row, digest_size=15).digest()] += 1
+            unmatched[_digest(row)] += 1
             yield row
-        for row in rows_of(new.file):
-            if unmatched[digest := blake2b(row, digest_size=15).digest()]:
-                unmatched[digest] -= 1
-            else:
+        is_new = [not _take(unmatched, row) for row in rows_of(new.file)]
+        if not any(is_new):
+            return
+        # What is left on both sides may be the same rows, from before a column got more places.
+        respelled: Counter[bytes] = Counter()
+        if layout.numbers and unmatched.total():
+            respelled.update(
+                _digest(layout.meaning(row)) for row in rows_of(present) if _take(unmatched, row)
+            )
+        for row in compress(rows_of(new.file), is_new):
+            if not (respelled and _take(respelled, layout.meaning(row))):
                 yield row
     else:
         yield from rows_of(present)
         yield from rows_of(new.file)
+
+
+def _digest(row: bytes) -> bytes:
+    return blake2b(row, digest_size=15).digest()
+
+
+def _take(unmatched: Counter[bytes], row: bytes) -> bool:
+    """Counts the row off, if one like it is left."""
+    if is_left := unmatched[digest := _digest(row)] > 0:
+        unmatched[digest] -= 1
+    return is_left
 
 
 def _parquet_rows(engine: Engine, present: Path, new: Addition) -> exp.Expr:

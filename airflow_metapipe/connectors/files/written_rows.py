@@ -4,8 +4,8 @@ import csv
 import io
 import re
 import zipfile
-from collections.abc import Hashable, Iterable, Iterator
-from decimal import Decimal
+from collections.abc import Iterable, Iterator
+from decimal import MAX_PREC, Context, Decimal
 from functools import cache
 from itertools import chain
 from pathlib import Path
@@ -13,12 +13,17 @@ from pathlib import Path
 import msgspec
 
 from airflow_metapipe.cancellation import Cancellation
+from airflow_metapipe.connectors.files.cells import kind_of
 from airflow_metapipe.connectors.files.writers import XML_START
 from airflow_metapipe.connectors.files.xlsx_writer import SHEET, pack, workbook_with_header
 from airflow_metapipe.connectors.files.xml_names import to_xml_name
 from airflow_metapipe.warehouse.protocol import Column
 
 _OBJECT = msgspec.json.Decoder(dict[str, object], float_hook=Decimal)
+_MEMBERS = msgspec.json.Decoder(dict[str, msgspec.Raw])
+_CSV_CELL = re.compile(r',((?:"[^"]*")+|[^,]*)')
+_XLSX_TAGS = re.compile(rb"^[^>]*>|<[^>]*>")
+_EXACTLY = Context(MAX_PREC)
 
 
 class Layout:
@@ -27,12 +32,30 @@ class Layout:
     def __init__(self, columns: list[Column], cancellation: Cancellation) -> None:
         self.columns, self.cancellation = columns, cancellation
         self.names = [column.name for column in columns]
+        self.numbers = {c.name for c in columns if kind_of(c) in ("integer", "decimal", "float")}
 
     def rows(self, path: Path) -> Iterator[bytes]:
         raise NotImplementedError
 
-    def values(self, row: bytes, names: list[str]) -> tuple[Hashable, ...]:
+    def values(self, row: bytes, names: list[str]) -> list[str]:
         raise NotImplementedError
+
+    def cells(self, row: bytes) -> list[str]:
+        """One for each column, spelled so that NULL and every text differ."""
+        raise NotImplementedError
+
+    def key(self, row: bytes, names: list[str]) -> tuple[str, ...]:
+        return self._by_value(self.values(row, names), names)
+
+    def meaning(self, row: bytes) -> bytes:
+        """The same for rows that differ only in how their numbers are spelled."""
+        return msgspec.json.encode(self._by_value(self.cells(row), self.names))
+
+    def _by_value(self, texts: list[str], names: list[str]) -> tuple[str, ...]:
+        for at, text in enumerate(texts[: len(names)]):
+            if not text.isdigit() and names[at] in self.numbers:
+                texts[at] = _shortest(text)
+        return tuple(texts)
 
     def write(self, rows: Iterable[bytes], path: Path) -> None:
         _write(path, rows)
@@ -61,10 +84,13 @@ class _Csv(Layout):
                     yield "".join(spelled).rstrip("\r\n").encode()
                 spelled.clear()
 
-    def values(self, row: bytes, names: list[str]) -> tuple[Hashable, ...]:
+    def values(self, row: bytes, names: list[str]) -> list[str]:
         text = row.decode()
         cells = next(csv.reader([text])) if '"' in text else text.split(",")
-        return tuple([cells[self.names.index(name)] for name in names])
+        return [cells[self.names.index(name)] for name in names]
+
+    def cells(self, row: bytes) -> list[str]:
+        return _CSV_CELL.findall(f",{row.decode()}")
 
     def write(self, rows: Iterable[bytes], path: Path) -> None:
         with path.open("w", encoding="utf-8", newline="") as file:
@@ -77,11 +103,15 @@ class _JsonLines(Layout):
         with path.open("rb") as file:
             yield from (_object(row) for line in file if (row := line.strip()))
 
-    def values(self, row: bytes, names: list[str]) -> tuple[Hashable, ...]:
+    def values(self, row: bytes, names: list[str]) -> list[str]:
         members = _OBJECT.decode(row)
         if missing := [name for name in names if name not in members]:
             raise ValueError(f"a row has no {missing[0]}")
-        return tuple([str(members[name]) for name in names])
+        return [str(members[name]) for name in names]
+
+    def cells(self, row: bytes) -> list[str]:
+        members = _MEMBERS.decode(row)
+        return [str(members.get(name, b"null"), "utf-8") for name in self.names]
 
 
 class _Json(_JsonLines):
@@ -109,11 +139,15 @@ class _Xml(Layout):
                 raise ValueError("it doesn't begin as an exported file does")
             yield from _row_elements(file, b"  <row>", rb"\s*</rows>\s*")
 
-    def values(self, row: bytes, names: list[str]) -> tuple[Hashable, ...]:
+    def values(self, row: bytes, names: list[str]) -> list[str]:
         found = [self._element(name).search(row) for name in names]
         if not all(found):
             raise ValueError(f"a row has no {', '.join(names)}")
-        return tuple([match[1] for match in found if match])
+        return [match[1].decode() for match in found if match]
+
+    def cells(self, row: bytes) -> list[str]:
+        found = (self._element(name).search(row) for name in self.names)
+        return [match[1].decode() if match else "<nil>" for match in found]
 
     def write(self, rows: Iterable[bytes], path: Path) -> None:
         _write(path, rows, XML_START.encode(), b"</rows>\n")
@@ -138,13 +172,26 @@ class _Xlsx(Layout):
                 first = lines.readline() and lines.readline().partition(b"</row>")[2]
                 yield from _row_elements(chain([first], lines), b"<row>", rb"\s*</sheetData>.*")
 
-    def values(self, row: bytes, names: list[str]) -> tuple[Hashable, ...]:
+    def values(self, row: bytes, names: list[str]) -> list[str]:
         cells = row.split(b"<c")[1:]
-        return tuple([re.sub(rb"^[^>]*>|<[^>]*>", b"", cells[self.names.index(name)]) for name in names])
+        return [_XLSX_TAGS.sub(b"", cells[self.names.index(name)]).decode() for name in names]
+
+    def cells(self, row: bytes) -> list[str]:
+        cells = zip(self.names, row.split(b"<c")[1:], strict=True)
+        return [
+            (_XLSX_TAGS.sub(b"", cell) if name in self.numbers else cell).decode() for name, cell in cells
+        ]
 
     def write(self, rows: Iterable[bytes], path: Path) -> None:
         count = _write(spelled := path.with_name("spelled"), rows)
         pack(workbook_with_header(self.columns)[0], spelled, count, path, self.cancellation)
+
+
+def _shortest(number: str) -> str:
+    try:
+        return format(_EXACTLY.normalize(Decimal(number)) or Decimal(), "f")
+    except ArithmeticError:
+        return number
 
 
 def _object(line: bytes) -> bytes:

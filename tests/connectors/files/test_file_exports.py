@@ -250,3 +250,16 @@ def test_an_upload_whose_answer_was_lost_counts_once(repo, s3, bucket, monkeypat
     monkeypatch.setattr(places._InBucket, "_call", repeated)
     export(holding(repo, (1, "a", 1)), "t.csv", bucket, "lake", strategy="append").build()
     assert s3.files.cat_file(f"{bucket}/t.csv") == b"id,note,version\n1,a,1\n"
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_a_number_with_more_places_is_the_same_number(repo, format):
+    export(repo, f"log.{format}", trigger="log", strategy="append")
+    export(repo, f"now.{format}", trigger="now", strategy="merge", key=["id", "note"])
+    for values in ["(1, '1.0'), (10, 'a,b')", "(1, '1.0'), (10, 'a,b'), (1, '1.00'), (2.25, 'c')"]:
+        repo.model("m.t", f"select null::int as gap, * from (values {values}) as v(id, note)").build(
+            "*", "--full"
+        )
+    for name in ("log", "now"):
+        found = sorted((float(row["id"]), row["note"]) for row in read(repo.root / f"out/{name}.{format}"))
+        assert found == [(1, "1.0"), (1, "1.00"), (2.25, "c"), (10, "a,b")]
