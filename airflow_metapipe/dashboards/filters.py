@@ -18,7 +18,7 @@ def condition_on(types: Mapping[str, str], condition: Condition) -> exp.Expr | N
     settings = {"fields": condition.fields, "data_type": condition.data_type, "type": condition.type}
     values = FilterSettings.model_validate(settings).typed(condition.values)
     matches = [
-        _match(_comparable(field, types[field], condition.data_type), condition.type, values)
+        _match(comparable(field, types[field], condition.data_type), condition.type, values)
         for field in condition.fields
         if field in types
     ]
@@ -34,7 +34,7 @@ def in_byte_order(text: exp.Expr) -> exp.Expr:
     return exp.Collate(this=text, expression=exp.to_identifier("C", quoted=True))
 
 
-def _comparable(field: str, type_: str, data_type: str) -> exp.Expr:
+def comparable(field: str, type_: str, data_type: str) -> exp.Expr:
     # As a date, a range includes all of its last day.
     wanted = {"string": "VARCHAR", "date": "DATE"}.get(data_type, type_)
     return build.column(field) if type_ == wanted else build.cast(build.column(field), wanted)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from sqlglot import exp
 
-from airflow_metapipe.dashboards.filters import in_byte_order
+from airflow_metapipe.dashboards.filters import comparable, in_byte_order
 from airflow_metapipe.dashboards.messages import Output, Query
 from airflow_metapipe.diagnostics import JobError, did_you_mean
 from airflow_metapipe.sql import build
@@ -25,7 +25,7 @@ def grouped(rows: exp.Select, types: Mapping[str, str], query: Query) -> exp.Sel
 
     def order(index: int, descending: bool) -> exp.Ordered:
         output, key = query.outputs[index], build.column(f"c{index}")
-        is_text = types.get(output.column or "") == "VARCHAR" and not output.by
+        is_text = types.get(output.column or "") == "VARCHAR" and not output.by and output.data_type != "date"
         keeps_text = is_text and output.aggregate in (None, "min", "max")
         return exp.Ordered(this=in_byte_order(key) if keeps_text else key, desc=descending, nulls_first=False)
 
@@ -39,6 +39,8 @@ def _value(output: Output, type_: str | None) -> exp.Expr:
     if output.column is None:
         return build.count()
     value: exp.Expr = build.column(output.column)
+    if output.data_type and type_:
+        return comparable(output.column, type_, output.data_type)
     if output.by:
         return build.cast(build.call("date_trunc", build.literal(output.by), value), "DATE")
     if output.aggregate is None:

@@ -13,6 +13,8 @@ class Output(Struct):
     aggregate: str | None = None
     #: A dimension's period.
     by: str | None = None
+    #: For a filter's choices: the type as which it compares them.
+    data_type: str | None = None
 
 
 class Condition(Struct):

@@ -60,7 +60,7 @@ def tab_results(board: Board, tab: Tab, chosen: Chosen, only: str | None = None)
 
 def choices(board: Board, tab: Tab, name: str, chosen: Chosen) -> list[Any]:
     """The values that a filter's fields have in the rows of the tab's widgets."""
-    queries = []
+    queries, settings = [], tab.filters[name].settings
     for element in tab.elements:
         query = board.query(element.widget, tab, chosen)
         if not isinstance(query, Query) or not isinstance(element.widget, Folder):
@@ -72,12 +72,12 @@ def choices(board: Board, tab: Tab, name: str, chosen: Chosen) -> list[Any]:
                 source,
                 type="table",
                 path="",
-                outputs=[Output(field, field)],
+                outputs=[Output(field, field, data_type=settings.data_type)],
                 sort=[],
                 limit=MAX_FILTER_VALUES,
             )
             for source in sources
-            for field in tab.filters[name].settings.fields
+            for field in settings.fields
             if not any(field in sensitive for sensitive in source.tables.values())
         ]
     found = {row[0] for result in board.results(queries) for row in result.rows}

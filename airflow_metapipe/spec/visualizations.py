@@ -83,7 +83,7 @@ class FilterSettings(Spec):
                 if math.isfinite(number := Decimal(str(value))) and abs(number.adjusted()) < 38:
                     return number
             elif isinstance(value, str | int | float) and "\0" not in str(value).encode().decode():
-                return str(value)
+                return str(value).lower() if isinstance(value, bool) else str(value)
         except (ValueError, KeyError, ArithmeticError):
             pass
         example = {"date": '"2026-01-31"', "number": "12.5", "boolean": "true"}.get(self.data_type, '"text"')

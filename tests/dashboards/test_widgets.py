@@ -76,6 +76,7 @@ FILTERED = [
     ({"fields": "amount", "data_type": "number", "type": "between", "values": ["10.5", None]}, [1, 2]),
     ({"fields": "paid", "data_type": "boolean", "values": [False]}, [2, 5]),
     ({"fields": "id", "values": [2]}, [2]),
+    ({"fields": "paid", "values": [False]}, [2, 5]),
 ]
 
 
@@ -180,3 +181,13 @@ def test_a_wrong_call_is_explained(repo, tmp_path, name, out, said):
     result = widget(repo, "note", "text", text="Hello").cli("dashboard", name, "--out", str(tmp_path / out))
     assert result.code == 2
     assert said in result.err
+
+
+def test_each_choice_that_a_filter_offers_finds_its_rows_whatever_the_columns_type(any_repo):
+    any_repo.model(
+        "shop.sales", "select true as flag, 1::double as size, timestamp '2026-01-05 10:00' as at"
+    ).build()
+    as_text = {name: {"fields": name} for name in ("flag", "size", "at")}
+    filters(widget(any_repo, "count", measures=[COUNT]), day={"fields": "at", "data_type": "date"}, **as_text)
+    views = content(any_repo)["tabs"]["first"]["views"]
+    assert [view["results"]["count"]["rows"] for view in views] == [[[1]]] * 16
