@@ -6,7 +6,7 @@ export default defineConfig({
     outDir: "../airflow_metapipe/web/static",
     emptyOutDir: true,
     reportCompressedSize: false,
-    chunkSizeWarningLimit: 700,
+    chunkSizeWarningLimit: 1500,
     rollupOptions: {
       // RJSF exports a helper for tests that imports its validator. Neither is used.
       external: ["@rjsf/validator-ajv8"],

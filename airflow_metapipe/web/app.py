@@ -12,6 +12,7 @@ from airflow_metapipe.web.refusals import Refusal
 from airflow_metapipe.web.routes import (
     bundle,
     catalog,
+    dashboards,
     draft,
     files,
     lineage,
@@ -22,7 +23,7 @@ from airflow_metapipe.web.routes import (
     ui_models,
 )
 
-API_ROUTERS = (state, catalog, nodes, records, lineage, orchestrations, files, draft, ui_models)
+API_ROUTERS = (state, catalog, nodes, records, lineage, orchestrations, files, draft, ui_models, dashboards)
 
 
 def create_app(authenticate: Callable[..., User]) -> FastAPI:

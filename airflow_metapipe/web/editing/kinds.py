@@ -56,6 +56,7 @@ KINDS = {
     "orchestrations/*": Kind("orchestration"),
     "alerts/connections/*": Kind("alert channel", types=_channel_types),
     "alerts/status_alerts/*": Kind("status alert"),
+    "visualizations/dashboards/*/*": Kind("tab"),
 }
 for _folder in PLAIN_FOLDERS:
     KINDS.setdefault(f"{_folder}/*", Kind(_folder.rpartition("/")[2].removesuffix("s")))

@@ -12,6 +12,8 @@ from sqlglot import exp
 
 import airflow_metapipe.warehouse.embedded.warehouse  # noqa: F401  (slow, so done before the request comes)
 from airflow_metapipe.connections import redact
+from airflow_metapipe.dashboards.drawing import draw
+from airflow_metapipe.dashboards.messages import Draw
 from airflow_metapipe.diagnostics import MetapipeError
 from airflow_metapipe.documents.analytic_models import versions_of
 from airflow_metapipe.jobs.explaining import explain_block
@@ -53,6 +55,8 @@ def _result(request: Request) -> Any:
         with workspace.warehouse.reading(_give_up) as session:
             if isinstance(question, Models):
                 return {version.label: version.node for version in versions_of(session, question.nodes)}
+            if isinstance(question, Draw):
+                return draw(session, question)
             return first_rows(session, question) if isinstance(question, Rows) else _columns(session)
 
 

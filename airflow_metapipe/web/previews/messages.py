@@ -4,6 +4,8 @@ from typing import Any
 
 from msgspec import Struct
 
+from airflow_metapipe.dashboards.messages import Draw
+
 MAX_ROWS = 100
 SECONDS = 15
 
@@ -47,7 +49,7 @@ class Columns(Struct, tag=True):
     """Asks for the columns of every table."""
 
 
-Question = Rows | Explain | Models | Jobs | Columns
+Question = Rows | Explain | Models | Jobs | Columns | Draw
 
 
 class Request(Struct):

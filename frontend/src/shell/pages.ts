@@ -1,6 +1,7 @@
 /** Every page. One with a `label` is in the navigation. Each is loaded when it is first shown. */
 import {
   CalendarClock,
+  LayoutDashboard,
   LibraryBig,
   type LucideIcon,
   PencilRuler,
@@ -17,6 +18,9 @@ interface Page {
   /** The page in the navigation that it belongs to. */
   under?: string;
 }
+
+// One for both pages, since React holds back a page that had to be loaded for 300 ms.
+const dashboards = lazy(() => import("../dashboards/DashboardsPage"));
 
 export const pages: Page[] = [
   {
@@ -37,6 +41,17 @@ export const pages: Page[] = [
     path: "/orchestrations/:name",
     under: "/orchestrations",
     view: lazy(() => import("../orchestrations/OrchestrationPage")),
+  },
+  {
+    path: "/dashboards",
+    label: "Dashboards",
+    icon: LayoutDashboard,
+    view: dashboards,
+  },
+  {
+    path: "/dashboards/:name",
+    under: "/dashboards",
+    view: dashboards,
   },
   { path: "/editor", label: "Editor", icon: PencilRuler, view: lazy(() => import("../editor/EditorPage")) },
   { path: "/ui-models/:name", under: "/editor", view: lazy(() => import("../ui-models/UiModelPage")) },

@@ -1,0 +1,105 @@
+"""Dashboards, and their widgets' data. They are edited as any other files are."""
+
+from typing import Any
+
+import msgspec
+from fastapi import APIRouter
+
+from airflow_metapipe.dashboards import showing
+from airflow_metapipe.dashboards.board import Board, Chosen, Version
+from airflow_metapipe.dashboards.cache import Cache
+from airflow_metapipe.dashboards.messages import Draw, Query, Result
+from airflow_metapipe.jobs.workspace import Workspace
+from airflow_metapipe.project.nodes import Node
+from airflow_metapipe.project.visuals.dashboards import Tab
+from airflow_metapipe.repo.layout import FILTERS, THEMES, WIDGETS, find_folders
+from airflow_metapipe.spec.names import to_id
+from airflow_metapipe.spec.visualizations import PALETTES
+from airflow_metapipe.web.access import Previewer
+from airflow_metapipe.web.previews.asking import ask
+from airflow_metapipe.web.refusals import NotFound, Refusal
+from airflow_metapipe.web.routes.answers import Answer, answer
+from airflow_metapipe.web.view import View, Viewing
+
+router = APIRouter()
+
+#: A slower widget is asked for again by itself.
+_PATIENCE = 2.0
+_results = Cache()
+
+
+@router.get("/dashboards")
+def listing(view: Viewing) -> Answer:
+    visuals, tree = view.index.project.visuals.values(), view.index.tree
+
+    def names(top: str) -> list[str]:
+        return [name for name in map(to_id, tree.list(top).folders) if find_folders(tree, top, name)]
+
+    return answer(
+        {
+            "dashboards": [_summary(view, node) for node in visuals if node.kind == "dashboard"],
+            "widgets": [_summary(view, node) for node in visuals if node.kind == "widget"],
+            "themes": list(dict.fromkeys((*PALETTES, *names(THEMES)))),
+            "filters": names(FILTERS),
+        }
+    )
+
+
+@router.get("/dashboards/{name}")
+def dashboard(view: Viewing, name: str) -> Answer:
+    board = _board(view)
+    return answer(showing.outline(board, board.dashboard(name)))
+
+
+@router.get("/dashboards/{name}/data")
+def data(
+    _: Previewer, view: Viewing, name: str, tab: str = "", filters: str = "{}", widget: str | None = None
+) -> Answer:
+    board = _board(view, None if widget else _PATIENCE)
+    return answer(showing.tab_results(board, _tab(board, name, tab), _chosen(filters), widget))
+
+
+@router.get("/dashboards/{name}/choices")
+def choices(_: Previewer, view: Viewing, name: str, tab: str, filter: str) -> Answer:
+    board = _board(view)
+    found = _tab(board, name, tab)
+    if filter not in found.filters:
+        raise NotFound(f'The tab has no filter "{filter}".')
+    return answer(showing.choices(board, found, filter, {each: [] for each in found.filters}))
+
+
+@router.get("/widgets/{name}")
+def widget(_: Previewer, view: Viewing, name: str) -> Answer:
+    board = _board(view)
+    folder = board.folder(WIDGETS, name)
+    (result,) = board.results([board.query(folder, None, {})])
+    return answer({"widget": showing.looks(board, folder), "result": result})
+
+
+def _board(view: View, patience: float | None = None) -> Board:
+    def run(queries: list[Query]) -> list[Result]:
+        return msgspec.convert(ask(view.site.root, Draw(queries, patience)), list[Result])
+
+    # A draft can add a mask, but not lift one.
+    indexes = [view.index, view.site.committed.get()] if view.draft else [view.index]
+    versions = [Version(index.tree, index.nodes) for index in indexes]
+    return Board(Workspace(view.site.root), versions, view.jobs, run, _results)
+
+
+def _tab(board: Board, dashboard: str, name: str) -> Tab:
+    """Like the page, it takes the first tab for one that is gone."""
+    if not (tabs := board.dashboard(dashboard).tabs):
+        raise NotFound("The dashboard has no tabs.")
+    return tabs.get(name) or next(iter(tabs.values()))
+
+
+def _chosen(filters: str) -> Chosen:
+    try:
+        return msgspec.json.decode(filters, type=dict[str, list[bool | int | float | str | None]])
+    except msgspec.DecodeError:
+        raise Refusal("The filters in the address can't be read. Reset them.") from None
+
+
+def _summary(view: View, node: Node) -> dict[str, Any]:
+    described = {"name": node.id.partition(":")[2], "description": node.description, "inputs": node.inputs}
+    return view.summary(node) | described

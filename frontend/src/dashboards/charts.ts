@@ -1,0 +1,277 @@
+/** The ECharts option of each type of widget. */
+import { color as mixing } from "echarts";
+import type { Cell, Widget } from "./types";
+import { type Data, numeric, type ShownColumn } from "./values";
+
+export type Option = Record<string, unknown>;
+/** A tooltip's heading, and its lines: a name, a value and perhaps a colour. */
+export type Tip = [string, [string, string, string?][]];
+export interface Hovered {
+  dataIndex: number;
+  seriesIndex: number;
+  color: string;
+}
+export interface Look {
+  palette: string[];
+  text: string;
+  muted: string;
+  line: string;
+  panel: string;
+}
+interface Drawn {
+  option: Option;
+  tip?: (hovered: Hovered[]) => Tip;
+}
+type Drawer = (data: Data, widget: Widget, look: Look) => Drawn;
+
+const MOST_LABELED = 16;
+const isWhole = (by: ShownColumn["by"]) => by === "month" || by === "quarter" || by === "year";
+
+/** A column's distinct cells in the order of the rows, each with its place. */
+const places = (rows: Cell[][], at: number) =>
+  new Map([...new Set(rows.map((row) => row[at] ?? null))].map((cell, place) => [cell, place]));
+
+const grid = (more: Option = {}) => ({
+  left: 4,
+  right: 14,
+  top: 12,
+  bottom: 8,
+  outerBoundsMode: "same",
+  ...more,
+});
+
+const legend = (look: Look, more: Option = {}) => ({
+  type: "scroll",
+  top: 0,
+  left: 0,
+  icon: "circle",
+  itemWidth: 9,
+  itemHeight: 9,
+  itemGap: 14,
+  textStyle: { color: look.muted },
+  pageTextStyle: { color: look.muted },
+  pageIconColor: look.muted,
+  pageIconSize: 10,
+  inactiveColor: look.line,
+  ...more,
+});
+
+function axis(look: Look, type: string, label: Option, more: Option = {}) {
+  return {
+    type,
+    axisLine: { show: type !== "value", lineStyle: { color: look.line } },
+    axisTick: { show: false },
+    splitLine: { show: type === "value", lineStyle: { color: look.line } },
+    axisLabel: { color: look.muted, hideOverlap: true, ...label },
+    nameTextStyle: { color: look.muted },
+    ...more,
+  };
+}
+
+const categories = (look: Look, column: ShownColumn, cells: Iterable<Cell>, more?: Option) =>
+  axis(
+    look,
+    "category",
+    { width: 170, overflow: "truncate" },
+    { data: [...cells].map(column.text), ...more },
+  );
+
+const cartesian: Drawer = ({ dimensions, measures, rows }, widget, look) => {
+  const [along, split] = dimensions as [ShownColumn, ShownColumn?];
+  const positions = places(rows, along.at);
+  const cells = [...positions.keys()];
+  const groups = split ? Map.groupBy(rows, (row) => split.text(row[split.at])) : new Map([["", rows]]);
+  const lines = [...groups].flatMap(([group, own]) =>
+    measures.map((measure) => {
+      const values: Cell[] = cells.map(() => null);
+      for (const row of own) values[positions.get(row[along.at] ?? null) ?? 0] = row[measure.at] ?? null;
+      const name = !split ? measure.name : measures.length > 1 ? `${group}, ${measure.name}` : group;
+      return { name, measure, values };
+    }),
+  );
+  const isBar = widget.type === "bar";
+  const isTurned = isBar && widget.horizontal;
+  // On an axis of time, a day without rows keeps its room.
+  const isTime = !isBar && /date|time/.test(along.kind) && !isWhole(along.by) && !positions.has(null);
+  const isLabeled = isBar && lines.length === 1 && cells.length <= MOST_LABELED;
+  const series = lines.map(({ name, measure, values }) => ({
+    name,
+    type: isBar ? "bar" : "line",
+    stack: widget.stacked ? "all" : undefined,
+    data: values.map((value, at) => (isTime ? [wallClock(cells[at]), numeric(value)] : numeric(value))),
+    barMaxWidth: 44,
+    itemStyle: { borderRadius: widget.stacked ? 0 : 3 },
+    showSymbol: cells.length <= MOST_LABELED,
+    symbol: "circle",
+    symbolSize: 6,
+    lineStyle: { width: cells.length > 100 ? 1.3 : 2.2 },
+    areaStyle: widget.type === "area" ? { opacity: widget.stacked ? 0.55 : 0.16 } : undefined,
+    labelLayout: { hideOverlap: true },
+    label: {
+      show: isLabeled,
+      position: isTurned ? "right" : "top",
+      color: look.muted,
+      fontSize: 11,
+      formatter: ({ dataIndex }: Hovered) => measure.text(values[dataIndex]),
+    },
+  }));
+  const base = isTime
+    ? axis(look, "time", { formatter: { year: "{yyyy}", day: "{MMM} {d}" } })
+    : categories(look, along, cells, { inverse: isTurned });
+  const amount = axis(
+    look,
+    "value",
+    { formatter: measures[0]?.short },
+    {
+      splitNumber: 4,
+      show: !isLabeled,
+      ...(isLabeled && { min: ({ min }: { min: number }) => Math.min(0, min * 1.15) }),
+    },
+  );
+  return {
+    option: {
+      useUTC: true,
+      grid: grid({ top: lines.length > 1 ? 36 : isTurned ? 0 : 20, right: isTurned && isLabeled ? 56 : 14 }),
+      legend: legend(look, { show: lines.length > 1 }),
+      tooltip: { trigger: "axis", axisPointer: { type: isBar ? "shadow" : "line" } },
+      xAxis: isTurned ? amount : base,
+      yAxis: isTurned ? base : amount,
+      series,
+    },
+    tip: (hovered) => [
+      along.text(cells[hovered[0]?.dataIndex ?? 0]),
+      hovered.flatMap(({ seriesIndex, dataIndex, color }) => {
+        const line = lines[seriesIndex];
+        return line ? [[line.name, line.measure.text(line.values[dataIndex]), color]] : [];
+      }),
+    ],
+  };
+};
+
+/** The time as the warehouse gave it, whatever the reader's zone. */
+const wallClock = (cell: Cell | undefined) =>
+  Date.parse(`${`${String(cell).replace(/T?[+-]\d\d:\d\d$/, "")}T00:00`.split("T", 2).join("T")}Z`);
+
+/** Names the row by its dimensions, and lists its measures. */
+const rowTip = ({ dimensions, measures }: Data, row: Cell[] = []): Tip => [
+  dimensions.map((column) => column.text(row[column.at])).join(" · "),
+  measures.map((column) => [column.name, column.text(row[column.at])]),
+];
+
+const pie: Drawer = (data, _, look) => {
+  const [slice, size] = data.columns as [ShownColumn, ShownColumn];
+  const series = {
+    type: "pie",
+    top: 16,
+    radius: ["50%", "80%"],
+    itemStyle: { borderColor: look.panel, borderWidth: 2, borderRadius: 4 },
+    label: { color: look.text, formatter: "{d}%" },
+    labelLine: { length: 6, length2: 6 },
+    percentPrecision: 1,
+    data: data.rows.map((row) => ({ name: slice.text(row[0]), value: numeric(row[size.at]) })),
+  };
+  return {
+    option: { legend: legend(look), series: [series] },
+    tip: ([point]) => rowTip(data, data.rows[point?.dataIndex ?? 0]),
+  };
+};
+
+const scatter: Drawer = (data, _, look) => {
+  const [x, y, size] = data.measures as [ShownColumn, ShownColumn, ShownColumn?];
+  const split = data.dimensions[1];
+  const groups = [...Map.groupBy(data.rows, (row) => split?.text(row[split.at]) ?? y.name)];
+  const weight = (row: Cell[]) => Math.abs(numeric(row[size?.at ?? -1]) ?? 0);
+  const largest = Math.max(...data.rows.map(weight)) || 1;
+  const scale = ({ name, unit, short }: ShownColumn, nameGap: number) =>
+    axis(
+      look,
+      "value",
+      { formatter: short },
+      { name: name + (unit && ` (${unit.trim()})`), nameLocation: "middle", nameGap, scale: true },
+    );
+  const series = groups.map(([name, rows]) => ({
+    name,
+    type: "scatter",
+    itemStyle: { opacity: 0.7, borderColor: look.panel, borderWidth: 0.5 },
+    data: rows.map((row) => ({
+      value: [numeric(row[x.at]), numeric(row[y.at])],
+      symbolSize: size ? 5 + 24 * Math.sqrt(weight(row) / largest) : 9,
+    })),
+  }));
+  return {
+    option: {
+      grid: grid({ top: split ? 36 : 12 }),
+      legend: legend(look, { show: Boolean(split) }),
+      xAxis: scale(x, 26),
+      yAxis: scale(y, 34),
+      series,
+    },
+    tip: ([point]) => rowTip(data, groups[point?.seriesIndex ?? 0]?.[1][point?.dataIndex ?? 0]),
+  };
+};
+
+const heatmap: Drawer = (data, _, look) => {
+  const [x, y, heat] = data.columns as [ShownColumn, ShownColumn, ShownColumn];
+  const { rows } = data;
+  const [across, down] = [x, y].map(({ at, kind }) => {
+    // The first rows may lack some values, which would then come last.
+    const order = (a: Cell[], b: Cell[]) =>
+      String(a[at]).localeCompare(String(b[at]), "en", { numeric: true });
+    return places(kind === "text" ? rows : rows.toSorted(order), at);
+  }) as [Map<Cell, number>, Map<Cell, number>];
+  const values = rows.flatMap((row) => numeric(row[2]) ?? []);
+  const [min, max] = [Math.min(...values), Math.max(...values)];
+  const color = look.palette[0] as string;
+  const cells = rows.map((row) => [
+    across.get(row[0] ?? null),
+    down.get(row[1] ?? null),
+    numeric(row[2]) ?? "-",
+  ]);
+  return {
+    option: {
+      grid: grid({ top: 32, right: 4 }),
+      xAxis: categories(look, x, across.keys(), { axisLine: { show: false } }),
+      yAxis: categories(look, y, down.keys(), { axisLine: { show: false }, inverse: true }),
+      visualMap: {
+        ...{ min, max, orient: "horizontal", top: 0, left: 0, padding: 4, itemWidth: 8, itemHeight: 120 },
+        text: [heat.text(max), heat.text(min)],
+        textStyle: { color: look.muted },
+        formatter: heat.short,
+        inRange: { color: [mixing.lerp(0.07, [look.panel, color]), color] },
+      },
+      series: [
+        {
+          type: "heatmap",
+          data: cells,
+          itemStyle: { borderColor: look.panel, borderWidth: 2, borderRadius: 3 },
+        },
+      ],
+    },
+    tip: ([point]) => rowTip(data, rows[point?.dataIndex ?? 0]),
+  };
+};
+
+/** Only the data: the widget's own options say what to draw. */
+const bare: Drawer = ({ columns, rows }, widget, look) => ({
+  option: {
+    series: widget.echarts?.series ? { label: { color: look.text } } : [],
+    dataset: {
+      dimensions: columns.map(({ name }) => name),
+      sourceHeader: false,
+      source: rows.map((row) =>
+        columns.map(({ at, kind }) => (kind === "number" ? numeric(row[at]) : row[at])),
+      ),
+    },
+  },
+});
+
+const DRAWERS: Record<string, Drawer> = {
+  bar: cartesian,
+  line: cartesian,
+  area: cartesian,
+  pie,
+  scatter,
+  heatmap,
+};
+
+export const drawn: Drawer = (data, widget, look) => (DRAWERS[widget.type ?? ""] ?? bare)(data, widget, look);
