@@ -1,4 +1,4 @@
-import{Y as Ru,Z as ei,r as q,j as F,_ as xs,X as ju}from"./index-Bo1c3wb0.js";import{K as al}from"./badges-CNmYlXRS.js";import{T as zu}from"./trash-2qfshviS.js";/**
+import{a as Ru,d as ei,r as q,j as F,a5 as xs,X as ju}from"./index-CHeqHBe9.js";import{K as al}from"./badges-BeFu_Ry2.js";import{T as zu}from"./trash-CfF1ShKx.js";/**
  * Copyright (c) Meta Platforms, Inc. and affiliates.
  *
  * This source code is licensed under the MIT license found in the

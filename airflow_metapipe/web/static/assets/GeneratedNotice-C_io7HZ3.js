@@ -1,1 +1,0 @@
-import{j as i,N as s,d as n,y as o}from"./index-Bo1c3wb0.js";function a({by:e}){return e&&i.jsxs(s,{tone:"info",children:["This is generated, so it is read-only. To change it, edit"," ",i.jsx(n,{className:"mono",to:o(e),children:e}),"."]})}export{a as G};
