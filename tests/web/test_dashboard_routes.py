@@ -41,3 +41,9 @@ def test_a_draft_changes_only_its_owners_widgets_and_lifts_no_mask(login):
     ann.save("integrations/shop/sales/settings.json", value={})
     assert (data(ann)["count"]["rows"], data(bob)["count"]["rows"]) == ([[5]], [[1]])
     assert "north" not in str(data(ann))
+
+
+def test_a_tab_and_an_element_have_forms_in_the_editor(ann):
+    tab = ann.call("POST", "folder", {"parent": "visualizations/dashboards/main", "name": "second"})
+    forms = [ann.get("file", path=f"{tab}/{name}")["schema"] for name in ("settings.json", "canvas/a.json")]
+    assert [form["title"] for form in forms] == ["dashboard-tab", "dashboard-element"]

@@ -88,7 +88,7 @@ def test_what_a_template_generated_is_read_only_and_names_it(shop, serve):
 def test_every_kind_of_the_pipeline_can_be_added_and_has_a_form(ann):
     for section in ann.get("folder")["children"]:
         adds = ann.get("folder", path=section["path"])["adds"]
-        if adds["noun"] != "file" and not section["path"].startswith("visualizations"):
+        if adds["noun"] != "file":
             new = {
                 "parent": section["path"],
                 "name": adds["noun"].replace(" ", "_"),

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from typing import Any, get_args
 
 from airflow_metapipe.repo.layout import (
@@ -76,7 +77,7 @@ def matches(pattern: str, path: str) -> bool:
     if pattern.startswith("**/"):
         return path.endswith(pattern[2:])
     wanted, parts = pattern.split("/"), path.split("/")
-    return len(wanted) == len(parts) and all(w in ("*", p) for w, p in zip(wanted, parts, strict=True))
+    return len(wanted) == len(parts) and all(map(fnmatchcase, parts, wanted))
 
 
 def kind_of(folder: str) -> Kind | None:
