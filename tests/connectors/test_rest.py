@@ -278,3 +278,19 @@ def test_mistakes_in_the_settings_name_their_fix(repo, web):
     api(repo, web, {"params": {"pageToken": "a", "sort_key": "id"}, "paginate": {"type": "page", "sise": 5}})
     assert [found["hint"] for found in repo.diagnostics()] == ['Did you mean "size"?']
     assert 'Add "conn_id"' in api(repo, web, auth="bearer").diagnostics()[0]["hint"]
+
+
+@pytest.mark.parametrize(
+    ("more", "no_more", "field"),
+    [
+        ({"page": 1, "total_pages": 3}, {"page": 1, "total_pages": 1}, "total_pages"),
+        ({"total": 7}, {"total": 5, "quota": {"total": 100}}, "total"),
+        ({"meta": {"totalCount": "7"}}, {"meta": {"totalCount": "5"}}, "meta.totalCount"),
+        ({"has_more": True}, {"has_more": False}, "has_more"),
+        ({"last": False}, {"last": True}, "last"),
+    ],
+)
+def test_a_count_beyond_the_only_page_is_an_error(repo, web, more, no_more, field):
+    web.answers({"items": ROWS, **more}, {"items": ROWS, **no_more})
+    assert f'"{field}" tells of another page' in api(repo, web).error("api.orders")
+    assert repo.build()["api.orders"]["rows"] == 5

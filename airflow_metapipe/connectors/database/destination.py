@@ -1,6 +1,6 @@
 """What the export asks of a table at its destination."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 from airflow_metapipe.connectors.database.capacity import Capacity
@@ -12,6 +12,8 @@ class Existing(NamedTuple):
     #: Whether this trigger created it. The mark is on the table, so it goes when the table is dropped.
     is_own: bool
     is_empty: bool
+    #: Whether the destination can change a column's type in place.
+    can_widen: bool = False
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,8 @@ class Change:
     replaces: bool
     #: Rows that match on these columns are updated.
     key: list[str]
+    #: The columns that first get a wider type.
+    widened: dict[str, Capacity] = field(default_factory=dict)
 
     @property
     def shapes_table(self) -> bool:

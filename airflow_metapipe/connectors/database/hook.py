@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
 from datetime import date, datetime
 from decimal import Decimal
 from functools import cached_property, partial
@@ -66,7 +67,7 @@ class Hooked(Database):
         for at, (name, type_) in enumerate(selection.columns):
             if type_ == "VARCHAR" and found.columns[at].type == STRINGS:
                 found.columns[at] = Column(name, type_)
-        return Extract(partial(load_typed, rows=found, table=request.table))
+        return Extract(partial(load_typed, rows=replace(found, lacks_excluded=True), table=request.table))
 
     @contextmanager
     def sqlalchemy(self) -> Iterator["sqlalchemy.Connection"]:

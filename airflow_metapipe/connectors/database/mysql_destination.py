@@ -36,7 +36,8 @@ class MySqlDestination(BulkDestination):
                 f"The table {self.name} uses the engine {found[0]}, which has no transactions, so a failed "
                 "job would leave it half written. Convert it to InnoDB."
             )
-        return super().inspect()
+        existing = super().inspect()
+        return existing._replace(can_widen=True) if existing else None
 
     def apply(self, change: Change) -> None:
         self.refuse_floats(change.rows, "isnan", "NaN")
@@ -45,6 +46,9 @@ class MySqlDestination(BulkDestination):
             self._swap_in(change)
             return
         table, added = self.quoted(self.name, self.schema), list(self.additions(change))
+        if wider := [f"MODIFY {self.quoted(name)} {to.spelled}" for name, to in change.widened.items()]:
+            # It changes no value, so it may stay if the job fails.
+            self.run(f"ALTER TABLE {table} {', '.join(wider)}")
         if added:
             self.run(f"ALTER TABLE {table} {', '.join(f'ADD {name} {type_}' for name, type_ in added)}")
         try:

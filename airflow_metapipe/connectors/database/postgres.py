@@ -47,7 +47,11 @@ class Postgres(Database):
                 rows = spooled.query(staging.engine)
                 types = (column.type for column in staging.engine.describe(rows))
                 columns = [Column(c.name, type_) for c, type_ in zip(selection.columns, types, strict=True)]
-                load_typed(staging, SourceRows(rows, columns, selection.origin, "."), request.table)
+                load_typed(
+                    staging,
+                    SourceRows(rows, columns, selection.origin, ".", lacks_excluded=True),
+                    request.table,
+                )
 
         return Extract(load)
 

@@ -40,6 +40,7 @@ class PostgresDestination:
             {name: _capacity(spelled) for name, spelled, _ in found},
             mark_of(self._job.node) in (found[0][2] or "").splitlines(),
             may_read and not self._session.fetch(exp.select("1").from_(self._table).limit(1)),
+            can_widen=True,
         )
 
     def apply(self, change: Change) -> None:
@@ -78,6 +79,7 @@ class PostgresDestination:
             for column in wanted
             if column.name not in present
         ]
+        actions += [f"ALTER COLUMN {quoted(name)} TYPE {to.spelled}" for name, to in change.widened.items()]
         if change.replaces:
             actions += [f"DROP COLUMN {quoted(name)}" for name in present if name not in dict(wanted)]
             actions += [

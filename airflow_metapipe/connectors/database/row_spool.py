@@ -60,7 +60,9 @@ class RowSpool:
             else:
                 values.append(_text(at) if type_ in (UNTYPED, STRINGS) else build.cast(_text(at), type_))
             columns.append(Column(name, type_))
-        rows = SourceRows(exp.select(*values).from_(self._scan()), columns, selection.origin, ".")
+        rows = SourceRows(
+            exp.select(*values).from_(self._scan()), columns, selection.origin, ".", lacks_excluded=True
+        )
         load_typed(staging, rows, self._request.table)
 
     def _noted(self, rows: Sequence[Row]) -> Iterable[Row]:

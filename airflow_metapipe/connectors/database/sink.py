@@ -3,6 +3,7 @@
 from airflow_metapipe.connectors.database.destination import Change, Existing
 from airflow_metapipe.connectors.database.outgoing import Outgoing, outgoing
 from airflow_metapipe.connectors.database.protocol import open_database
+from airflow_metapipe.connectors.database.widening import wider_columns
 from airflow_metapipe.connectors.protocol import WriteRequest
 from airflow_metapipe.connectors.sent_names import sent_name
 from airflow_metapipe.diagnostics import JobError, counted, did_you_mean
@@ -42,13 +43,14 @@ def _change(request: Request, rows: Outgoing, existing: Existing | None, label: 
         return Change(rows, existing, True, key)
     names = {name: _destination_name(name, existing, label) for name in sent}
     rows = rows.renamed(list(names.values()))
-    if changed := rows.changed_by(existing.columns):
+    widened = wider_columns(rows, existing.columns) if existing.is_own and existing.can_widen else {}
+    if changed := rows.changed_by(existing.columns | widened):
         fix = "Run a full job." if existing.is_own else "Widen that column, or change the values in a model."
         raise JobError(
             f"The column {changed[0]} of the {label} is {existing.columns[changed[0]].spelled}, which would "
             f"round or cut some of the values. {fix}"
         )
-    return Change(rows, existing, replaces, [names[name] for name in key])
+    return Change(rows, existing, replaces, [names[name] for name in key], widened)
 
 
 def _replaces(request: Request, existing: Existing, label: str) -> bool:

@@ -83,5 +83,10 @@ def _as_written(sql: str, field: str, dialect: str) -> exp.Expr:
             raise JobError(f'The "{field}" of "source" holds several statements. Keep one.')
         if depth < 0:
             raise JobError(f'The "{field}" of "source" closes a bracket that it never opened.')
+    if dialect == "sqlite":
+        # SQLite takes an unknown name in double quotes for a string, but never one in backticks.
+        for token in reversed(tokens):
+            if token.token_type == TokenType.IDENTIFIER and sql[token.start] == '"':
+                sql = f"{sql[: token.start]}`{token.text.replace('`', '``')}`{sql[token.end + 1 :]}"
     # The line break ends a comment on the last line.
     return exp.Var(this=f"{sql}\n")

@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from airflow_metapipe.connectors.files.decoding import require_text
-from airflow_metapipe.connectors.files.headers import HEAD_ROWS, Row, choose_header, names_in
+from airflow_metapipe.connectors.files.headers import HEAD_ROWS, Row, choose_header, names_in, require_names
 from airflow_metapipe.diagnostics import JobError
 from airflow_metapipe.spec.files import FileSource
 
@@ -74,6 +74,8 @@ def find_layout(path: Path, name: str, source: FileSource) -> CsvLayout:
     if is_spaced:
         header = header._replace(cells=next(rows_of(head[header.first_line - 1 :], delimiter)).cells)
     last = head[(header.last_line or rows[0].last_line) - 1]
+    if source.header_row is None:
+        require_names(header, rows, name)
     names = names_in(header, rows, name)
     return CsvLayout(delimiter, names, header.last_line, is_spaced, line_end_of(last) or "\n")
 

@@ -13,11 +13,12 @@ from airflow_metapipe.connectors.files.csv_layout import (
 )
 from airflow_metapipe.connectors.files.csv_scan import Scannable, scanned
 from airflow_metapipe.connectors.files.csv_tidy import tidy
-from airflow_metapipe.connectors.files.decoding import as_utf8
-from airflow_metapipe.connectors.files.folder import SourceFile
+from airflow_metapipe.connectors.files.decoding import as_utf8, encoding_of
+from airflow_metapipe.connectors.files.folder import SourceFile, is_web_page
 from airflow_metapipe.connectors.files.formats import Load, Request, origin_of
 from airflow_metapipe.connectors.protocol import JobContext, Staging
 from airflow_metapipe.connectors.typed.loading import load_typed
+from airflow_metapipe.diagnostics import JobError
 from airflow_metapipe.warehouse.protocol import QueryError
 
 
@@ -40,7 +41,8 @@ def read(files: list[SourceFile], request: Request) -> Load:
 
 
 def _open(file: SourceFile, request: Request) -> Scannable:
-    path = as_utf8(file, request.source.encoding, request.job)
+    _refuse_other_formats(file)
+    path = as_utf8(file, encoding_of(file, request.source), request.job)
     layout = find_layout(path, file.name, request.source)
 
     def locate(at: int, value: str) -> str | None:
@@ -50,6 +52,16 @@ def _open(file: SourceFile, request: Request) -> Scannable:
         return None
 
     return Scannable(file.name, path, layout, locate)
+
+
+def _refuse_other_formats(file: SourceFile) -> None:
+    if is_web_page(file.path):
+        raise JobError(f"{file.name} is a web page, not CSV. Download the data again, or save it as CSV.")
+    with file.path.open("rb") as stream:
+        if stream.read(4) in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
+            raise JobError(
+                f"{file.name} is a workbook or an archive, not CSV. Save it as CSV, or correct its extension."
+            )
 
 
 def _is_plain(file: Scannable) -> bool:

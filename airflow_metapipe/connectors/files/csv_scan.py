@@ -32,7 +32,7 @@ class Scannable:
     locate: Callable[[int, str], str | None]
 
 
-def scanned(files: list[Scannable], origin: str, request: Request) -> SourceRows:
+def scanned(files: list[Scannable], origin: str, request: Request, *, is_sheet: bool = False) -> SourceRows:
     """All files together. Columns are matched by name, and one that a file lacks is NULL there."""
     alike: dict[CsvLayout, dict[str, str]] = defaultdict(dict)
     for file in files:
@@ -47,6 +47,7 @@ def scanned(files: list[Scannable], origin: str, request: Request) -> SourceRows
         origin=origin,
         decimal_mark=request.source.decimal,
         may_use_decimal_comma=all(layout.delimiter == ";" for layout in alike),
+        has_one_decimal_mark=not is_sheet,
         reads_only_files=True,
         locate=partial(_locate, files, list(names)),
         extras=[] if request.loaded_files is None else [FILE],

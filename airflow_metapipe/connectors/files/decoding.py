@@ -10,8 +10,15 @@ import webencodings
 from airflow_metapipe.connectors.files.folder import SourceFile
 from airflow_metapipe.connectors.protocol import JobContext
 from airflow_metapipe.diagnostics import JobError
+from airflow_metapipe.spec.files import FileSource
 
 _NO_TEXT = re.compile("[\0\udc80-\udcff]")
+
+
+def encoding_of(file: SourceFile, source: FileSource) -> str:
+    """The settings' own, else the one that its server named."""
+    is_named = "encoding" not in source.model_fields_set and webencodings.lookup(file.charset)
+    return file.charset if is_named else source.encoding
 
 
 def as_utf8(file: SourceFile, encoding: str, job: JobContext) -> Path:

@@ -57,7 +57,7 @@ def _sheets(file: SourceFile, job: JobContext) -> list[str]:
     if FORMATS.get(file.extension) != "xlsx":
         return []
     try:
-        with open_workbook(file, job) as workbook:
+        with open_workbook(file, job) as (workbook, _):
             return visible_sheets(workbook)
     except JobError:
         # Reading it tells the same, as this table's problem.

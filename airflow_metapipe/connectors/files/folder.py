@@ -1,5 +1,6 @@
 """What a `files` integration asks of its folder, wherever that is."""
 
+import codecs
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple, Protocol
@@ -22,6 +23,8 @@ class SourceFile:
     #: The extension that tells its format, in lower case.
     extension: str
     stamp: str = ""
+    #: The text's encoding, if a server named it.
+    charset: str = ""
 
 
 class Folder(Protocol):
@@ -37,6 +40,12 @@ class Folder(Protocol):
 
 def extension_of(name: str) -> str:
     return PurePosixPath(name).suffix.lower().removeprefix(".")
+
+
+def is_web_page(path: Path) -> bool:
+    with path.open("rb") as file:
+        start = file.read(1024).removeprefix(codecs.BOM_UTF8).lstrip().lower()
+    return start.startswith((b"<!doctype html", b"<html"))
 
 
 def is_hidden(name: str) -> bool:

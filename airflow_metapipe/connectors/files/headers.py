@@ -10,6 +10,9 @@ from airflow_metapipe.diagnostics import JobError
 #: How many rows are looked at.
 HEAD_ROWS = 200
 _MAX_TITLE_ROWS = 20
+_KINDS = re.compile(
+    r"(?P<year>(?:19|20)\d\d)|(?P<date>\d{1,4}[-/.]\d\d?[-/.]\d{1,4}(?:[T ]\d.*)?)|(?P<number>-?[\d.,]*\d)"
+)
 
 
 class Row(NamedTuple):
@@ -41,6 +44,31 @@ def names_in(header: Row, rows: list[Row], origin: str) -> tuple[str, ...]:
     if width > MAX_COLUMNS:
         raise JobError(f"{origin} has over {MAX_COLUMNS:,} columns. Is its format another one?")
     return tuple(cell.strip() for cell in header.cells[:width])
+
+
+def require_names(header: Row, rows: list[Row], origin: str) -> None:
+    """Refuses a header that has a number above each column of numbers, and a date above each of dates."""
+    below = [row.cells for row in rows if row.first_line > header.last_line]
+    is_data = False
+    for at, name in enumerate(header.cells):
+        if not (own := _kind(name)) and not (name.strip() or at == 0):
+            continue
+        kinds = {_kind(cells[at]) for cells in below if at < len(cells) and cells[at].strip()}
+        # Years are usual names for columns of figures.
+        if not kinds or None in kinds or (own == "year" and kinds != {"year"}):
+            continue
+        if own is None or (own == "date") != ("date" in kinds):
+            return
+        is_data = True
+    if is_data:
+        raise JobError(
+            f'{origin} seems to have no header: its first row is like those below. In "source", set '
+            f'"header_row" to 0 if that row is data, or to {header.first_line} if it holds the names.'
+        )
+
+
+def _kind(cell: str) -> str | None:
+    return found.lastgroup if (found := _KINDS.fullmatch(cell.strip())) else None
 
 
 def _below_titles(rows: list[Row]) -> Row:

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 from msgspec import Raw
 
-from airflow_metapipe.connectors.files.decoding import as_utf8, require_text
+from airflow_metapipe.connectors.files.decoding import as_utf8, encoding_of, require_text
 from airflow_metapipe.connectors.files.folder import SourceFile
 from airflow_metapipe.connectors.files.formats import FORMATS, Load, Request
 from airflow_metapipe.connectors.files.record_files import load_of
@@ -30,7 +30,7 @@ def read(files: list[SourceFile], request: Request) -> Load:
     source = request.source
     spool = RecordSpool(request.job, request.table, null_values=source.null_values)
     for file in files:
-        path = as_utf8(file, source.encoding, request.job)
+        path = as_utf8(file, encoding_of(file, source), request.job)
         is_lines = (source.format or FORMATS[file.extension]) == "jsonl"
         if is_lines or (top := _top_level(path, file.name)) is ABSENT:
             spool.add(_lines(path, file.name, source.records), file.name, ":")

@@ -1,5 +1,6 @@
 """A folder on a web server. The connection's credentials go to its own origin, and nowhere else."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,7 +9,7 @@ from tempfile import mkdtemp
 import httpx
 
 from airflow_metapipe.connections import get_connection
-from airflow_metapipe.connectors.files.folder import Listed, SourceFile, extension_of
+from airflow_metapipe.connectors.files.folder import Listed, SourceFile, extension_of, is_web_page
 from airflow_metapipe.connectors.files.formats import ARCHIVES, FORMATS
 from airflow_metapipe.connectors.protocol import JobContext
 from airflow_metapipe.diagnostics import JobError
@@ -71,16 +72,20 @@ class WebFolder:
             return None
         if reply.status != httpx.codes.OK:
             raise JobError(f'{file.name}: {self._client.describe(reply)} Check "path" and the connection.')
-        mime_type = reply.headers.get("content-type", "").partition(";")[0].strip().lower()
+        mime_type, _, parameters = reply.headers.get("content-type", "").lower().partition(";")
+        mime_type, charset = mime_type.strip(), re.search(r'charset="?([\w-]+)', parameters, re.A)
         extension = extension_of(file.name.partition("?")[0])
-        if mime_type == "text/html" and extension not in ("html", "htm") and _is_page(path):
+        if mime_type == "text/html" and extension not in ("html", "htm") and is_web_page(path):
             raise JobError(f'{file.name}: the server sent a web page. Check "path" and the login.')
         if extension not in (*FORMATS, *ARCHIVES):
             subtype = mime_type.replace("+", "/").replace(".", "/").rpartition("/")[2].removeprefix("x-")
             extension = _EXTENSIONS.get(subtype, "")
         # A weak tag may stay the same when the content changes a little.
         tag = reply.headers.get("etag", "")
-        return SourceFile(file.name, path, extension, tag if tag.startswith('"') and tag.isascii() else "")
+        stamp = tag if tag.startswith('"') and tag.isascii() else ""
+        # UTF-8 reads ASCII too, and refuses what is neither.
+        named = charset[1] if charset and "ascii" not in charset[1] else ""
+        return SourceFile(file.name, path, extension, stamp, named)
 
     def _get(self, name: str, headers: dict[str, str], into: Path) -> Reply:
         home = self._client.endpoint
@@ -95,8 +100,3 @@ class WebFolder:
                 return reply
             url = parse_url(str(url.join(reply.headers["location"])), "The address that the server led to")
         raise JobError(f"{home.label} redirects more than {MAX_REDIRECTS} times.")
-
-
-def _is_page(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(1024).lstrip().lower().startswith((b"<!doctype html", b"<html"))

@@ -8,6 +8,7 @@ from typing import IO, TYPE_CHECKING
 
 from airflow_metapipe.connectors.files.archives import open_zip
 from airflow_metapipe.connectors.files.folder import SourceFile
+from airflow_metapipe.connectors.files.unsaved_formulas import by_sheet_name, first_unsaved
 from airflow_metapipe.connectors.protocol import JobContext
 from airflow_metapipe.diagnostics import JobError, did_you_mean
 from airflow_metapipe.extras import require_extra
@@ -20,11 +21,13 @@ if TYPE_CHECKING:
 MAX_CELLS = 60_000_000
 _FAR_CELL = re.compile(rb' r="([A-Z]{2,3})([0-9]+)"[^>/]*>')
 _ROW = re.compile(rb' r="[A-Z]*([0-9]+)"')
+_LONGEST_FORMULA = 2**14
 _ENCRYPTED = b"\xd0\xcf\x11\xe0"
 
 
 @contextmanager
-def open_workbook(file: SourceFile, job: JobContext) -> Iterator["CalamineWorkbook"]:
+def open_workbook(file: SourceFile, job: JobContext) -> Iterator[tuple["CalamineWorkbook", dict[str, str]]]:
+    """And, by its sheet's name, the first cell with a formula whose value wasn't saved."""
     require_extra("xlsx", "python_calamine", "Reading a workbook")
     from python_calamine import CalamineError, CalamineWorkbook
 
@@ -33,17 +36,22 @@ def open_workbook(file: SourceFile, job: JobContext) -> Iterator["CalamineWorkbo
         if stream.read(len(_ENCRYPTED)) == _ENCRYPTED:
             raise JobError(f"{file.name} has a password, or is in Excel's old format. {fix}")
         with open_zip(file) as archive:
+            by_part = {}
             for name in archive.namelist():
                 with archive.open(name) as part:
-                    if _extent(part, job) > MAX_CELLS:
-                        raise JobError(
-                            f"{file.name} has a sheet that spans over {MAX_CELLS:,} cells. "
-                            "Delete any stray cell far from the table, or save the sheet as CSV."
-                        )
+                    extent, cell = _survey(part, job)
+                if extent > MAX_CELLS:
+                    raise JobError(
+                        f"{file.name} has a sheet that spans over {MAX_CELLS:,} cells. "
+                        "Delete any stray cell far from the table, or save the sheet as CSV."
+                    )
+                if cell:
+                    by_part[name] = cell
+            unsaved = by_sheet_name(by_part, archive) if by_part else {}
         stream.seek(0)
         try:
             with CalamineWorkbook.from_filelike(stream) as workbook:
-                yield workbook
+                yield workbook, unsaved
         except CalamineError as failure:
             raise JobError(f"{file.name} can't be read as a workbook: {failure}. {fix}") from None
 
@@ -79,9 +87,9 @@ def choose_sheet(
     return tables[0]
 
 
-def _extent(part: IO[bytes], job: JobContext) -> int:
-    """At least the cells of the rectangle around a sheet's values."""
-    rows, columns, carried = 0, 26, b""
+def _survey(part: IO[bytes], job: JobContext) -> tuple[int, str | None]:
+    """At least the cells of the rectangle around a sheet's values, and its first formula without a value."""
+    rows, columns, carried, unsaved = 0, 26, b"", None
     for chunk in iter(partial(part.read, 2**20), b""):
         job.cancellation.check()
         text = carried + chunk
@@ -91,5 +99,6 @@ def _extent(part: IO[bytes], job: JobContext) -> int:
         last_value = max(text.rfind(b"v>"), text.rfind(b"is>"))
         if last_value > 0 and (row := _ROW.match(text, max(text.rfind(b' r="', 0, last_value), 0))):
             rows = max(rows, int(row[1]))
-        carried = text[-200:]
-    return rows * columns
+        unsaved = unsaved or first_unsaved(text)
+        carried = text[-_LONGEST_FORMULA:]
+    return rows * columns, unsaved

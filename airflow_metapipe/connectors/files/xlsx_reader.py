@@ -14,7 +14,7 @@ from airflow_metapipe.connectors.files.csv_layout import CsvLayout, lines_of, ro
 from airflow_metapipe.connectors.files.csv_scan import Scannable, scanned
 from airflow_metapipe.connectors.files.folder import SourceFile
 from airflow_metapipe.connectors.files.formats import Load, Request, origin_of
-from airflow_metapipe.connectors.files.headers import HEAD_ROWS, Row, choose_header, names_in
+from airflow_metapipe.connectors.files.headers import HEAD_ROWS, Row, choose_header, names_in, require_names
 from airflow_metapipe.connectors.files.workbooks import choose_sheet, open_workbook
 from airflow_metapipe.connectors.typed.loading import load_typed
 from airflow_metapipe.diagnostics import JobError
@@ -29,11 +29,17 @@ _EXCELS_DIGITS = 15
 def read(files: list[SourceFile], request: Request) -> Load:
     sheets, table = [], request.job.node.partition(".")[2]
     for file in files:
-        with open_workbook(file, request.job) as workbook:
-            sheets.append(
-                _copied(choose_sheet(workbook, request.source.sheet, table, file.name), file, request)
-            )
-    return partial(load_typed, rows=scanned(sheets, origin_of(files), request), table=request.table)
+        with open_workbook(file, request.job) as (workbook, unsaved):
+            sheet = choose_sheet(workbook, request.source.sheet, table, file.name)
+            if cell := unsaved.get(sheet.name):
+                raise JobError(
+                    f'{file.name}, sheet "{sheet.name}": the formula in {cell} has no saved value. '
+                    "Open the workbook in a spreadsheet program, and save it."
+                )
+            sheets.append(_copied(sheet, file, request))
+    return partial(
+        load_typed, rows=scanned(sheets, origin_of(files), request, is_sheet=True), table=request.table
+    )
 
 
 def _copied(sheet: "CalamineSheet", file: SourceFile, request: Request) -> Scannable:
@@ -43,6 +49,8 @@ def _copied(sheet: "CalamineSheet", file: SourceFile, request: Request) -> Scann
     if not (head := list(islice(filled, HEAD_ROWS))):
         raise JobError(f"{place} has no header and no rows. Supply the sheet with at least its header.")
     header = choose_header(head, header_row)
+    if header_row is None:
+        require_names(header, head, place)
     table = [row for row in head if row.first_line >= header.first_line]
     margin = min(next(at for at, cell in enumerate(row.cells) if cell.strip()) for row in table)
     names = names_in(header, head, place)[margin:]

@@ -9,7 +9,7 @@ from typing import Any
 from xml.etree.ElementTree import Element, ParseError, XMLParser, iterparse, tostring
 from xml.parsers import expat
 
-from airflow_metapipe.connectors.files.decoding import as_utf8
+from airflow_metapipe.connectors.files.decoding import as_utf8, encoding_of
 from airflow_metapipe.connectors.files.folder import SourceFile
 from airflow_metapipe.connectors.files.formats import Load, Request
 from airflow_metapipe.connectors.files.record_files import load_of
@@ -29,9 +29,10 @@ def read(files: list[SourceFile], request: Request) -> Load:
     spool = RecordSpool(request.job, request.table, strings=UNTYPED, null_values=source.null_values)
     as_xml = {column.source_name for column in request.table.columns if column.type == "xml"}
     for file in files:
-        # Unless the settings name an encoding, the file's own declaration counts.
-        encoding = None if source.encoding == "utf-8" else "utf-8"
-        path = as_utf8(file, source.encoding, request.job) if encoding else file.path
+        # Unless the settings or the server name an encoding, the file's own declaration counts.
+        named = encoding_of(file, source)
+        encoding = None if named == "utf-8" else "utf-8"
+        path = as_utf8(file, named, request.job) if encoding else file.path
         elements = _elements(path, encoding, file.name, source.records, request)
         spool.add(enumerate((_record(each, as_xml) for each in elements), 1), file.name, ", record ")
     return load_of(spool, files, request)

@@ -9,8 +9,14 @@ ABSENT: Any = object()
 
 _USUAL_LISTS = ("data", "items", "results", "records", "value", "values", "rows", "entries")
 _TELLS_OF_MORE = re.compile(
-    r"(?i)(@odata\.)?next_?(page)?_?(url|link|token|cursor)?|has_?(more|next(_?page)?)"
+    r"(?i)(@odata\.)?next_?(page)?_?(url|link|token|cursor)?|has_?(more|next)(_?(pages?|results|items|records))?|more"
 )
+_TELLS_OF_END = re.compile(r"(?i)(is_?)?last(_?page)?|done")
+_COUNTS_PAGES = re.compile(r"(?i)(total|num|nb|number_?of)?_?pages|pages?_?(count|total)|last_?page")
+_COUNTS_RECORDS = re.compile(
+    r"(?i)total_?(count|size|results|items|records|elements|entries|rows|hits)?|(@odata\.|records?_?)?count"
+)
+_ABOUT_PAGES = re.compile(r"(?i)_?(meta.*|pag.*|info|links|cursor)")
 
 
 def value_at(value: Any, path: str) -> Any:
@@ -60,11 +66,28 @@ def complaint_in(answer: Any) -> object:
 
 def sign_of_more(answer: Any, records: list[Any]) -> str | None:
     """The path of a field, outside the records, that says that another page follows."""
-    for path, value in _fields(answer, records[0] if records else None):
-        is_set = value and isinstance(value, str | int)
+    fields = _fields(answer, records[0] if records else None)
+    beside = next((path[:-1] for path, value in fields if value is records), ())
+    for path, value in fields:
+        is_set = value and isinstance(value, str | int) and value not in ("false", "0")
         if is_set and _TELLS_OF_MORE.fullmatch(path[-1]):
             return ".".join(path)
+    for path, value in fields:
+        # Elsewhere, a total may be of anything.
+        is_near = path[:-1] in ((), beside) or _ABOUT_PAGES.fullmatch(path[-2])
+        if is_near and _exceeds_page(path[-1], value, len(records)):
+            return ".".join(path)
     return None
+
+
+def _exceeds_page(name: str, value: Any, records: int) -> bool:
+    if value is False:
+        return bool(_TELLS_OF_END.fullmatch(name))
+    if not (isinstance(value, str | int) and re.fullmatch("[0-9]{1,18}", str(value))):
+        return False
+    if _COUNTS_PAGES.fullmatch(name):
+        return int(value) > 1
+    return bool(_COUNTS_RECORDS.fullmatch(name)) and int(value) > records
 
 
 def _offer(answer: Any) -> str:

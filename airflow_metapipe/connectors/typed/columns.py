@@ -4,11 +4,12 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from airflow_metapipe.diagnostics import JobError, did_you_mean
+from airflow_metapipe.diagnostics import JobError, did_you_mean, nearest
 from airflow_metapipe.spec.names import to_column_name
 from airflow_metapipe.spec.tables import ColumnSettings, TableSettings
 
 MAX_COLUMNS = 5_000
+_ALIKE = 0.7
 
 #: Matches a column across files: its normalized name, and how many before it in its file have the same.
 ColumnKey = tuple[str, int]
@@ -31,7 +32,9 @@ class Chosen(NamedTuple):
     position: int | None
 
 
-def choose_columns(source_names: list[str], table: TableSettings, origin: str) -> list[Chosen]:
+def choose_columns(
+    source_names: list[str], table: TableSettings, origin: str, *, lacks_excluded: bool = False
+) -> list[Chosen]:
     normalized = [to_column_name(name) or f"column_{at + 1}" for at, name in enumerate(source_names)]
     listed = [Chosen(column, _find(column, source_names, normalized, origin)) for column in table.columns]
     chosen = listed
@@ -42,6 +45,8 @@ def choose_columns(source_names: list[str], table: TableSettings, origin: str) -
             for position, name in enumerate(normalized)
             if position not in taken
         ]
+        if not lacks_excluded:
+            _refuse_mistyped_excludes(listed, [column.settings.name for column in others], origin)
         chosen = sorted(listed + others, key=lambda c: len(normalized) if c.position is None else c.position)
     chosen = [column for column in chosen if not column.settings.exclude]
     if not chosen:
@@ -53,6 +58,15 @@ def choose_columns(source_names: list[str], table: TableSettings, origin: str) -
             raise _collision(origin, first[settings.name], written, settings.name)
         first[settings.name] = written
     return chosen
+
+
+def _refuse_mistyped_excludes(listed: list[Chosen], unlisted: list[str], origin: str) -> None:
+    for column, position in listed:
+        if column.exclude and position is None and (meant := nearest(column.source_name, unlisted, _ALIKE)):
+            raise JobError(
+                f'{origin} has no column "{column.source or column.name}" to exclude. '
+                f'Did you mean "{meant}"? To load that one, add {{"name": "{meant}"}} to "columns".'
+            )
 
 
 def _find(column: ColumnSettings, names: list[str], normalized: list[str], origin: str) -> int | None:

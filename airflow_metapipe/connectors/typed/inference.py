@@ -31,6 +31,7 @@ _TIMES = {
 _SHORT_PRECISION = 18
 _FLOAT_DIGITS = 17
 _TOTALS = re.compile("(?i)(grand |sub-?)?(totals?|sum):?")
+_GROUPED = rf"(?:{_WHOLE}|-?[1-9][0-9]{{0,2}}(?:\.[0-9]{{3}})+)(?:,[0-9]+)?"
 _EXPONENT = "[012]?[0-9]{1,2}"
 
 #: Fits no value, so the first one that turns up makes the job look again.
@@ -66,6 +67,33 @@ def has_decimal_commas(values: Collection[str]) -> bool:
     return _all_match(f"{_WHOLE}(?:,[0-9]+)?", values) and not _all_match(
         "[^,]*|-?[1-9][0-9]{0,2},...", values
     )
+
+
+def grouped_reading(values: Collection[str]) -> Reading:
+    """For the likes of 1.234,50, where the comma is known to be the decimal mark."""
+    if not _all_match(_GROUPED, values):
+        return TEXT
+    plain = _exact_number([value.replace(".", "") for value in values], ",")
+    if not (convert := plain.convert):
+        return TEXT
+    return Reading(
+        plain.type,
+        (_GROUPED, plain.variant),
+        lambda text: when_matches(text, _GROUPED, convert(replace(text, r"\.", ""))),
+    )
+
+
+def shows_decimal_comma(values: Collection[str]) -> bool:
+    """Also with grouped thousands or a currency sign."""
+    numbers = [value.strip("$€£% \u00a0") for value in values if "," in value]
+    return _all_match(_GROUPED, numbers) and not _all_match("-?[1-9][0-9]{0,2},...", numbers)
+
+
+def doubtful_point(values: Collection[str]) -> str | None:
+    """A value such as 1.234, if no other tells that its point is a decimal mark."""
+    marked = [value for value in values if "." in value or "," in value]
+    may_group = _all_match(r"[^0-9.,]*[1-9][0-9]{0,2}\.[0-9]{3}[^0-9.,]*", marked)
+    return marked[0] if marked and may_group else None
 
 
 def totals_label(values: Collection[str]) -> str | None:

@@ -13,9 +13,12 @@ from airflow_metapipe.connectors.protocol import Staging
 from airflow_metapipe.connectors.typed.columns import Chosen, choose_columns
 from airflow_metapipe.connectors.typed.declared import declared_reading
 from airflow_metapipe.connectors.typed.inference import (
+    doubtful_point,
+    grouped_reading,
     has_decimal_commas,
     inferred_reading,
     inferred_time_reading,
+    shows_decimal_comma,
     totals_label,
 )
 from airflow_metapipe.connectors.typed.reading import TEXT, Ambiguous, Reading, first_of, when
@@ -53,6 +56,10 @@ class SourceRows:
     extras: list[str] = field(default_factory=list)
     #: Whether 19,99 in an undeclared column is a number, as it is between semicolons.
     may_use_decimal_comma: bool = False
+    #: Whether one program spelled all of its numbers, so that one column's decimal mark bears on the others.
+    has_one_decimal_mark: bool = False
+    #: Whether the excluded columns were left in the source.
+    lacks_excluded: bool = False
     #: Then the query can be tried outside the job's transaction, which a failure would end.
     reads_only_files: bool = False
     #: Then its columns are only the declared ones, and say nothing about the others.
@@ -71,7 +78,8 @@ def load_typed(loader: Staging, rows: SourceRows, table: TableSettings) -> None:
 
 
 def _load(loader: Staging, engine: Engine, rows: SourceRows, table: TableSettings) -> None:
-    chosen = choose_columns([column.name for column in rows.columns], table, rows.origin)
+    names = [column.name for column in rows.columns]
+    chosen = choose_columns(names, table, rows.origin, lacks_excluded=rows.lacks_excluded)
     if rows.has_no_records and not table.only_listed_columns:
         known = {*BOOKKEEPING, *(column.name for column in table.columns)}
         others = (name for name, _ in loader.published if name not in known)
@@ -93,12 +101,20 @@ def _load(loader: Staging, engine: Engine, rows: SourceRows, table: TableSetting
         for index, column in enumerate(converted):
             column.learn([row[index] for row in sample])
     while True:
+        if rows.has_one_decimal_mark and not rows.decimal_mark:
+            _require_one_mark(converted)
         try:
             return loader.load(rows.select(*(column.selected() for column in columns), *extras))
         except QueryError as failure:
             if _MISFIT not in str(failure):
                 raise
         _learn_from_misfits([column for column in converted if column.reading.convert], rows, engine)
+
+
+def _require_one_mark(columns: list["_TypedColumn"]) -> None:
+    if with_comma := next((column for column in columns if shows_decimal_comma(column.values)), None):
+        for column in columns:
+            column.refuse_doubtful_point(with_comma.name)
 
 
 def _learn_from_misfits(columns: list["_TypedColumn"], rows: SourceRows, engine: Engine) -> None:
@@ -177,8 +193,21 @@ class _TypedColumn:
         except Ambiguous as doubt:
             if is_all:
                 raise self._error(doubt.value, f"is ambiguous: {doubt.cause}", doubt.fix) from None
-            distinct = self.rows.select(self.text).distinct().limit(_VALUES_TO_SETTLE_DOUBT)
-            self.learn([row[0] for row in self.engine.fetch(distinct)], is_all=True)
+            self._learn_all()
+
+    def refuse_doubtful_point(self, with_comma: str) -> None:
+        if self._doubtful_point():
+            self._learn_all()
+        if value := self._doubtful_point():
+            cause = f'is ambiguous: its "." may group the thousands, as {with_comma} has a decimal comma'
+            raise self._error(value, cause, 'Set "decimal" to "," or "." in "source".')
+
+    def _doubtful_point(self) -> str | None:
+        return doubtful_point(self.values) if self.reading.type.startswith(("DECIMAL", "DOUBLE")) else None
+
+    def _learn_all(self) -> None:
+        distinct = self.rows.select(self.text).distinct().limit(_VALUES_TO_SETTLE_DOUBT)
+        self.learn([row[0] for row in self.engine.fetch(distinct)], is_all=True)
 
     def reconsider(self, misfits: list[str | None]) -> None:
         before = self.reading
@@ -193,6 +222,8 @@ class _TypedColumn:
     def _infer(self, mark: str | None) -> None:
         has_commas = self.rows.may_use_decimal_comma and has_decimal_commas(self.values)
         self.reading = inferred_reading(self.values, mark or ("," if has_commas else "."))
+        if mark == "," and self.reading == TEXT:
+            self.reading = grouped_reading(self.values)
         if self.position == 0 and self.rows.reads_only_files and (label := totals_label(self.values)):
             fix = 'Remove that row, or give the column the type "string" to load it too.'
             raise self._error(label, "seems to mark a row of totals", fix)

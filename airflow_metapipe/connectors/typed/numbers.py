@@ -18,6 +18,8 @@ from airflow_metapipe.sql import build
 from airflow_metapipe.sql.build import call
 
 _PLAIN = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|(?i:[+-]?(?:inf|infinity|nan))"
+#: Below this, a float holds every whole number.
+_EXACT_IN_FLOAT = 2**53
 _SPACES = " \u00a0\u202f"
 _CURRENCY = f"[$€£¥₹{_SPACES}]*"
 
@@ -72,14 +74,30 @@ def _to_plain(text: exp.Expr, mark: str) -> exp.Expr:
 def _exact(text: exp.Expr, type_: str) -> exp.Expr:
     value = try_cast(text, type_)
     if type_ == "DOUBLE":
-        is_sound = exp.or_(
-            call("isfinite", value), call("regexp_matches", text, build.literal("(?i)inf|nan"))
-        )
-        return when_matches(text, _PLAIN, when(is_sound, value))
+        return when_matches(text, _PLAIN, when(_is_sound_float(text, value), value))
     scale = 0 if type_ == "BIGINT" else int(type_.rstrip(")").rpartition(",")[2])
     fraction = rf"\.[0-9]{{0,{scale}}}0*"
     survives = build.cast(build.cast(value, "VARCHAR"), "DOUBLE").eq(try_cast(text, "DOUBLE"))
     return first_of(
         when_matches(text, rf"[+-]?(?:[0-9]+(?:{fraction})?|{fraction})", value),
         when_matches(text, r"[+-]?[0-9]+\.?[0-9]*[eE][+-]?[0-9]+", when(survives, value)),
+    )
+
+
+def _is_sound_float(text: exp.Expr, value: exp.Expr) -> exp.Expr:
+    """A fraction may become the nearest float, but not zero, and a whole number may not become another."""
+
+    def has(pattern: str) -> exp.Expr:
+        return call("regexp_matches", text, build.literal(pattern))
+
+    def digits(number: exp.Expr) -> exp.Expr:
+        return call("trim", replace(number, "[eE].*|[^0-9]", ""), build.literal("0"))
+
+    spellings = (build.cast(value, "VARCHAR"), call("printf", build.literal("%.0f"), value))
+    return (
+        exp.case()
+        .when(value.eq(0), exp.not_(has("^[^eE]*[1-9]")))
+        .when(exp.Abs(this=value.copy()) < _EXACT_IN_FLOAT, exp.true())
+        .when(exp.not_(call("isfinite", value)), has("(?i)inf|nan"))
+        .else_(exp.or_(has(r"[eE]|\.[0-9]*[1-9]"), digits(text).isin(*map(digits, spellings))))
     )

@@ -134,3 +134,13 @@ def test_the_warehouse_is_free_while_the_destination_is_written(repo, remote, mo
     publish(repo, "(1, 'a')")
     remote("sqlite").trigger(repo, "t", "m.t").build(NODE)
     assert answers == [0]
+
+
+@pytest.mark.parametrize("strategy", [{"strategy": "append"}, {"strategy": "merge", "key": "id"}])
+def test_its_own_table_widens_for_new_numbers(repo, erp, strategy):
+    erp.trigger(repo, "t", "m.t", **strategy)
+    for values in ["(1, 1.5, 7)", "(5000000000, 4.25, 0.5)", "(3, 1234.5, 8)"]:
+        publish(repo, values, "id, price, amount")
+        repo.build(NODE)
+    found = [tuple(map(float, row)) for row in erp.run("select * from t order by 1")]
+    assert found == [(1, 1.5, 7), (3, 1234.5, 8), (5_000_000_000, 4.25, 0.5)]

@@ -188,3 +188,20 @@ def test_settings_that_make_no_sense_are_diagnosed(repo, remote):
     assert "query" in repo.diagnostics()[0]["message"]
     repo.write({"integrations/erp/settings.json": {"type": "database"}})
     assert "conn_id" in repo.diagnostics()[0]["message"]
+
+
+def test_an_exclude_is_mistyped_only_if_the_source_lacks_its_column(repo, erp):
+    erp.run("create table t (card_no int, card_nr int); insert into t values (1, 2)")
+    erp.source(repo, "t", columns=[{"name": "card_no", "exclude": True}]).build()
+    assert repo.rows("erp.t") == [(2,)]
+    assert "Did you mean" in erp.source(repo, "t", columns=[{"name": "cardno", "exclude": True}]).error(
+        "erp.t"
+    )
+
+
+def test_sqlite_takes_no_misspelled_column_for_a_string(repo, remote):
+    erp = remote("sqlite")
+    erp.run("""create table t ("Name" text, "a""`b" int); insert into t values ('"x"', 1), ('y', 1)""")
+    erp.source(repo, "t", source={"where": """("Name" = '"x"') and "a""`b" = 1"""}).build()
+    assert repo.rows("erp.t", "name") == [('"x"',)]
+    assert "no such column: Nmae" in erp.source(repo, "t", source={"where": "\"Nmae\" = 'x'"}).error("erp.t")

@@ -144,3 +144,39 @@ def test_an_unchanged_file_is_not_read_again(files, monkeypatch):
     monkeypatch.setattr("airflow_metapipe.connectors.files.local_folder.LocalFolder.fetch", None)
     repo.build()
     assert repo.rows("shop.orders", "n") == [(2,)]
+
+
+@pytest.mark.parametrize(
+    ("rows", "columns"),
+    [
+        ("1;1.234;19,99\n2;987;5,00\n", []),
+        ("1;1.234;1.019,99\n", [{"name": "v", "type": "decimal"}]),
+        ("1;1.234;5\n" * 600 + "2;987;5,25\n", []),
+    ],
+    ids=range(3),
+)
+def test_a_file_has_one_decimal_mark(repo, rows, columns):
+    said = repo.csv("shop.items", f"a;v;p\n{rows}", columns=columns).error("shop.items")
+    assert '"1.234" in the column v is ambiguous' in said and '"decimal"' in said
+
+
+def test_a_decimal_comma_in_the_settings_lets_points_group_thousands(repo):
+    content = "v;p;day\n1.234;1.234,50;1.2.2026\n987;5;2.2.2026\n"
+    repo.csv("shop.items", content, source={"decimal": ","}).build()
+    assert repo.rows("shop.items") == [(987, "5.00", "2.2.2026"), (1234, "1234.50", "1.2.2026")]
+
+
+def test_a_mistyped_exclude_loads_nothing(repo):
+    content, columns = "id,Card No\n1,4242\n", [{"name": "cardno", "exclude": True}]
+    assert 'Did you mean "card_no"?' in repo.csv("shop.items", content, columns=columns).error("shop.items")
+    repo.csv("shop.items", content, columns=[*columns, {"name": "card_no"}]).build()
+    assert repo.rows("shop.items") == [(1, 4242)]
+
+
+def test_a_declared_float_changes_no_whole_number_and_loses_no_small_one(repo):
+    columns = [{"name": "x", "type": "float"}]
+    fitting = ["0.0e5", "0.1", "9007199254740992", "18446744073709551616", "1" + "0" * 23, "1.5e300"]
+    repo.csv("shop.items", "\n".join(["x", *fitting]), columns=columns).build()
+    assert repo.rows("shop.items") == [(x,) for x in sorted(map(float, fitting))]
+    for value in ("9007199254740993", "1e-400", "1e400"):
+        assert "doesn't fit" in repo.csv("shop.items", f"x\n{value}\n", columns=columns).error("shop.items")

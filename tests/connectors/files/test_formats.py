@@ -1,5 +1,6 @@
 import gzip
 import io
+import re
 import zipfile
 from datetime import date, datetime, time
 from decimal import Decimal
@@ -151,7 +152,9 @@ def test_a_mistyped_xml_path_does_not_empty_the_table(files):
 
 
 def test_files_of_two_formats_are_not_mixed(files):
-    assert "differ in format" in files({"orders.csv": CSV, "orders.xml": XML}).error("shop.orders")
+    assert "differ in format" in files(
+        {"orders.csv": CSV, "orders.xml": XML}, source={"path": "orders.*"}
+    ).error("shop.orders")
 
 
 @pytest.mark.parametrize("name", ["orders.csv.gz", "orders.zip", "orders.xlsx"])
@@ -192,7 +195,10 @@ def test_a_stray_cell_in_the_far_corner_is_refused(files):
 
 
 def test_parquet_files_are_matched_by_name_and_lose_no_digit(files):
-    repo = files({"orders.1.parquet": parquet(N=[2**60 + 1], a=[1]), "orders.2.parquet": parquet(n=[0.5])})
+    repo = files(
+        {"orders.1.parquet": parquet(N=[2**60 + 1], a=[1]), "orders.2.parquet": parquet(n=[0.5])},
+        source={"path": "orders.*"},
+    )
     repo.build()
     assert repo.rows("shop.orders") == [("0.5", None), (f"{2**60 + 1}.0", 1)]
 
@@ -234,3 +240,39 @@ def test_bytes_gives_a_row_for_each_file(files, tmp_path, monkeypatch):
         ("in/a.pdf", 6, "application/pdf", b"%PDF\0\xff"),
         ("in/b.zip", 2, "application/zip", b"PK"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("cell", "is_saved"),
+    [
+        ('<c r="B2"><f>A2*2</f><v></v></c>', False),
+        ('<c r="B2"><f t="shared" si="0"/></c>', False),
+        ('<c r="B2" t="str"><f>""</f><v></v></c>', True),
+    ],
+)
+def test_a_formula_without_a_saved_value_is_refused_in_its_own_sheet(files, cell, is_saved):
+    model = zipfile.ZipFile(io.BytesIO(workbook(other=CELLS, orders=[["a", "b"], [1, "=A2*2"]])))
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as book:
+        for name in model.namelist():
+            book.writestr(name, re.sub(rb'<c r="B2"[^>]*><f>.*?</c>', cell.encode(), model.read(name)))
+    repo = files({"orders.xlsx": content.getvalue()})
+    if is_saved:
+        assert repo.build() and repo.rows("shop.orders") == [(1, None)]
+    else:
+        assert 'sheet "orders": the formula in B2 has no saved value' in repo.error("shop.orders")
+    assert files({}, source={"sheet": "other"}).build()["shop.orders"]["rows"] == 2
+
+
+@pytest.mark.parametrize(
+    ("contents", "said"),
+    [
+        ({"orders.csv": "1,ann,2.5\n2,bo,3\n"}, '"header_row"'),
+        ({"orders.csv": "2026-01-31,ann\n2026-02-01,bo\n"}, '"header_row"'),
+        ({"orders.csv": "\n<!DOCTYPE html>\n<html><body>Sign in</body></html>"}, "is a web page"),
+        ({"orders.csv": workbook(orders=CELLS)}, "is a workbook"),
+        ({"orders.csv": CSV, "orders.old.csv": CSV}, 'orders.csv and orders.old.csv match. Set "path"'),
+    ],
+    ids=range(5),
+)
+def test_a_file_that_is_not_what_it_seems_is_refused(files, contents, said):
+    assert said in files(contents).error("shop.orders")

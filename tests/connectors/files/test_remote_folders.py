@@ -86,3 +86,10 @@ def test_s3_failures_are_explained(files, s3, monkeypatch):
     repo.build()
     monkeypatch.setenv("AIRFLOW_CONN_LAKE", s3.connection("wrong-password"))
     assert 'refuses the connection "lake"' in repo.error("shop.orders")
+
+
+def test_the_servers_charset_counts_unless_the_settings_name_one(files, web):
+    web.answers((200, "n\né\n".encode("cp1252"), {"Content-Type": 'text/csv; charset="ISO-8859-1"'}))
+    for source, text in [({}, "é"), ({"encoding": "windows-1251"}, "й")]:
+        repo = files({}, {"path": web.url}, source={"path": "a.csv", **source})
+        assert repo.build() and repo.rows("shop.orders") == [(text,)]
