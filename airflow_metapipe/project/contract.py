@@ -35,7 +35,7 @@ def read_contract(files: NodeFiles, names: list[str]) -> Contract:
     path = files.folder.file(names[0])
     if names[1:]:
         message = f"is a second contract, beside {names[0]}"
-        raise BrokenDefinition(error("two-contracts", files.folder.file(names[1]), 1, message, "Keep one."))
+        raise BrokenDefinition(error("duplicate-file", files.folder.file(names[1]), 1, message, "Keep one."))
     terms = _terms(path, files.tree.text(path), files.id)
     files.diagnostics += terms.diagnostics
     contract = Contract(path, terms.properties, [])

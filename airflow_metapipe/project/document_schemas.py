@@ -76,7 +76,7 @@ def read_document_type(tree: Tree, folder: Folder) -> DocumentType:
 def _schema_file(tree: Tree, folder: Folder) -> JsonFile | None:
     paths = [folder.file(name) for name in DOCUMENT_SCHEMAS if name in folder.files]
     if len(paths) > 1:
-        raise BrokenDefinition(error("ambiguous-file", paths[1], 1, f"repeats {paths[0]}", "Keep one."))
+        raise BrokenDefinition(error("duplicate-file", paths[1], 1, f"repeats {paths[0]}", "Keep one."))
     if not paths:
         return None
     return tree.json(paths[0]) if paths[0].endswith(".json") else parse_yaml(paths[0], tree.text(paths[0]))

@@ -210,7 +210,7 @@ def test_a_broken_contract_is_one_error_on_its_line(repo, text, line, words):
 
 def test_two_contracts_are_an_error(repo):
     repo.model("m.t", "select 1 as a").write({PATH: contract(), "models/m/t/contract.json": {}})
-    assert [found["code"] for found in repo.diagnostics()] == ["two-contracts"]
+    assert [found["code"] for found in repo.diagnostics()] == ["duplicate-file"]
 
 
 def test_known_columns_are_checked_without_an_engine(repo):

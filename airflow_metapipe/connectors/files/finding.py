@@ -44,10 +44,7 @@ def find_files(folder: Folder, source: FileSource, job: JobContext) -> list[List
         files = without_strays(named, source.format)
         if files[1:]:
             first, second, *_ = sorted(file.name for file in files)
-            raise JobError(
-                f'Both {first} and {second} match. Set "path" in "source" to one file, '
-                f'or to "{pattern}" to load them all.'
-            )
+            job.warn(f'Both {first} and {second} are loaded. Set "path" in "source" to say which you mean.')
     else:
         pattern = fill(source.path, job).removeprefix("./")
         files = [file for file in folder.matching(pattern) if is_hidden(pattern) or not is_hidden(file.name)]

@@ -270,9 +270,18 @@ def test_a_formula_without_a_saved_value_is_refused_in_its_own_sheet(files, cell
         ({"orders.csv": "2026-01-31,ann\n2026-02-01,bo\n"}, '"header_row"'),
         ({"orders.csv": "\n<!DOCTYPE html>\n<html><body>Sign in</body></html>"}, "is a web page"),
         ({"orders.csv": workbook(orders=CELLS)}, "is a workbook"),
-        ({"orders.csv": CSV, "orders.old.csv": CSV}, 'orders.csv and orders.old.csv match. Set "path"'),
     ],
-    ids=range(5),
+    ids=range(4),
 )
 def test_a_file_that_is_not_what_it_seems_is_refused(files, contents, said):
     assert said in files(contents).error("shop.orders")
+
+
+def test_the_default_path_is_a_glob_and_says_when_it_matches_several(repo):
+    job = repo.csv("shop.t", "n\n1\n").write({"integrations/shop/t.old.csv": "n\n2\n"}).build()["shop.t"]
+    assert (job["rows"], "Both t.csv and t.old.csv are loaded" in job["warnings"][0]) == (2, True)
+
+
+def test_years_may_be_the_names_of_columns(repo):
+    repo.csv("shop.t", "region,2024,2025\nnorth,1,2\nsouth,3,4\n").build()
+    assert list(repo.types("shop.t")) == ["region", "2024", "2025"]
