@@ -44,7 +44,7 @@ def moved(diagnostic: Diagnostic, path: str, line: int) -> Diagnostic:
 class GeneratedTree(Tree):
     def __init__(self, base: Tree) -> None:
         super().__init__(base.root)
-        self.base, self.cache_key = base, base.cache_key
+        self.base, self.cache_key, self.draft = base, base.cache_key, base.draft
         self.own_problems: list[Diagnostic] = []
         self._files: dict[str, Generated | None] = {}
         self._children: dict[str, tuple[set[str], set[str]]] = defaultdict(lambda: (set(), set()))
@@ -133,6 +133,7 @@ def with_draft(tree: Tree, files: Mapping[str, str | None]) -> Tree:
     """The tree as it would be with these files written, or deleted where they are None."""
     draft = GeneratedTree(tree)
     draft.cache_key = f"{tree.cache_key}#draft"
+    draft.draft = {**tree.draft, **files}
     for path, text in files.items():
         draft.put(path, None if text is None else Generated(text.__str__, None))
     return draft

@@ -25,6 +25,8 @@ class Tree:
         self.root = root
         #: Names its entries in the cache.
         self.cache_key = str(root)
+        #: The texts that stand in for files on disk. None for a deleted file.
+        self.draft: Mapping[str, str | None] = {}
         self._prefix = f"{root}/"
         self._listings: dict[str, Listing] = {}
         self._parsed: dict[str, JsonFile] = {}

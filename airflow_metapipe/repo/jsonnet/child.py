@@ -1,5 +1,6 @@
 """The process that evaluates Jsonnet. It reads one path per line, and answers each with one line of JSON.
 
+A line before the paths holds the draft: the texts that stand in for files on disk.
 It imports nothing of the package, so that it starts at once.
 """
 
@@ -21,8 +22,8 @@ LIBRARY = "metapipe.libsonnet"
 class Importer:
     """To Jsonnet the repository's root is `/`, so no result depends on where it is checked out."""
 
-    def __init__(self, root: Path) -> None:
-        self.root = root
+    def __init__(self, root: Path, draft: dict[str, str | None]) -> None:
+        self.root, self.draft = root, draft
         #: Each path that was tried, and what it held.
         self.tried: dict[str, str | None] = {}
         self.refusal: tuple[str, str] | None = None
@@ -35,8 +36,10 @@ class Importer:
                 raise self._refuse(wanted, "leaves the repository")
             if any(part.startswith(".") for part in (*Path(path).parts, *real.relative_to(self.root).parts)):
                 raise self._refuse(wanted, "is hidden, and may hold secrets")
-            self.tried[path] = None
-            if real.is_file():
+            drafted = self.tried[path] = self.draft.get(path)
+            if drafted is not None:
+                return f"/{path}", drafted
+            if path not in self.draft and real.is_file():
                 try:
                     text = self.tried[path] = real.read_bytes().decode("utf-8-sig")
                 except (OSError, UnicodeError):
@@ -56,8 +59,9 @@ def main() -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     if sys.platform == "linux":
         resource.setrlimit(resource.RLIMIT_DATA, (MAX_MEMORY_BYTES, MAX_MEMORY_BYTES))
+    draft = json.loads(sys.stdin.readline() or "{}")
     for line in sys.stdin:
-        importer = Importer(root)
+        importer = Importer(root, draft)
         answer: dict[str, object] = {}
         # Processor time, so that a busy machine doesn't break a sound template. The signal ends the process.
         signal.setitimer(signal.ITIMER_PROF, MAX_SECONDS)

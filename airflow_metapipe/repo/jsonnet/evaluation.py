@@ -62,12 +62,16 @@ class Evaluator:
         return result.version == digest({path: self._content(path) for path in result.imports})
 
     def _content(self, path: str) -> str | None:
+        if self._disk.draft.get(path, "") is None:
+            return None
         with suppress(BrokenDefinition, UnicodeError):
             return self._disk.read(path).decode("utf-8-sig")
         return None
 
     def _ask_child(self, path: str) -> Evaluation:
+        lines: list[object] = [path]
         if self._child is None:
+            lines.insert(0, {drafted: self._content(drafted) for drafted in self._disk.draft})
             command = [sys.executable, "-P", str(Path(__file__).with_name("child.py")), str(self._disk.root)]
             pipes = subprocess.PIPE
             self._child = subprocess.Popen(
@@ -76,7 +80,7 @@ class Evaluator:
             weakref.finalize(self, _stop, self._child)
         assert self._child.stdin and self._child.stdout
         with suppress(BrokenPipeError):
-            print(json.dumps(path), file=self._child.stdin, flush=True)
+            print(*map(json.dumps, lines), sep="\n", file=self._child.stdin, flush=True)
         if not (line := self._child.stdout.readline()):
             ending, self._child = self._child.wait(), None
             return self._stopped(path, ending)
