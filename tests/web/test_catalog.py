@@ -75,6 +75,9 @@ def test_after_a_run_the_catalog_has_statuses_columns_and_failing_rows(shop, ser
     assert found(viewer, status="invalid") == ["sales.total"]
     assert viewer.wait_for(lambda: found(viewer, q="customer")) == ["shop.orders"]
     assert viewer.get("nodes/sales.total/jobs")[0]["tests"][0]["sample"] == [{"total": 7}]
+    assert "range(total)" in viewer.get("nodes/sales.total")["failure"]
+    assert "permission" in login("guest").get("nodes/sales.total")["failure"]
+    assert viewer.get("nodes/sales.paid")["failure"] is None
     assert "sample" not in login("guest").get("nodes/sales.total/jobs")[0]["tests"][0]
 
 

@@ -83,6 +83,35 @@ def test_what_a_template_generated_is_read_only_and_names_it(shop, serve):
     assert ann.get("nodes/made.one")["generated_by"] == "templates/made.jsonnet"
     assert "templates/made.jsonnet" in ann.save(path, text="select 2", status=403)
     ann.call("DELETE", "folder", status=403, path="models/made")
+    assert not ann.get("folder", path="models/made/one")["can_delete"]
+    assert ann.get("folder", path="models/sales/paid")["can_delete"]
+    assert ann.get("folder", path="templates")["files"] == [{"name": "made.jsonnet", "is_draft": False}]
+
+
+def test_a_template_and_what_it_imports_count_as_the_draft_has_them(shop, serve):
+    ann = serve(shop.write({"lib/query.libsonnet": '"select 1 as id"'}))("ann")
+    path = "models/stage/one/sql-model.sql"
+    template = ann.call("POST", "folder", {"parent": "templates", "name": "stage.jsonnet"})
+    assert ann.get("folder", path="templates")["files"] == [{"name": "stage.jsonnet", "is_draft": True}]
+    assert ann.get("draft")["diagnostics"] == []
+    asset = '"models/stage/settings.json": {type: "sql"}, "models/stage/metadata.json": {}'
+    table = '"models/stage/one/settings.json": {}, "models/stage/one/metadata.json": {}'
+    ann.save(template, text=f'{{{asset}, {table}, "{path}": import "query.libsonnet"}}')
+    assert ann.text(path) == "select 1 as id"
+    ann.save("lib/query.libsonnet", text=None)
+    assert [found["code"] for found in ann.get("draft")["diagnostics"]] == ["template-import"]
+    ann.save("lib/query.libsonnet", text='"select 2 as id"')
+    assert ann.text(path) == "select 2 as id"
+    ann.commit()
+    assert (shop.root / template).exists()
+
+
+def test_settings_in_jsonnet_are_offered_and_go_with_their_folder(shop, serve):
+    (shop.root / "orchestrations/daily/settings.json").rename(shop.root / f"{DAILY}net")
+    ann = serve(shop)("ann")
+    assert "settings.jsonnet" in [f["name"] for f in ann.get("folder", path="orchestrations/daily")["files"]]
+    ann.call("DELETE", "folder", path="orchestrations/daily")
+    assert ann.get("orchestrations") == []
 
 
 def test_every_kind_of_the_pipeline_can_be_added_and_has_a_form(ann):

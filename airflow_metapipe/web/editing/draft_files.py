@@ -29,8 +29,9 @@ def as_json(was: str | None, value: Any) -> str:
 class DraftFiles:
     def __init__(self, root: Path, draft: Draft) -> None:
         self.root, self.draft = root, draft
+        self._sources = with_draft(Tree(root), {path: c.text for path, c in draft.items()})
         #: As it was before this object's own writes, with the generated files.
-        self.tree = expand(with_draft(Tree(root), {path: c.text for path, c in draft.items()})).tree
+        self.tree = expand(self._sources).tree
 
     def origin(self, path: str) -> str | None:
         """The file that generates this one, unless it is there in its own right."""
@@ -51,11 +52,19 @@ class DraftFiles:
             return {}
         return value if isinstance(value, dict) else {}
 
+    def names_in(self, folder: str) -> list[str]:
+        """Its files, with the Jsonnet ones, which the tree replaces by what they generate."""
+        return sorted({*self.tree.list(folder).files, *self._sources.list(folder).files})
+
+    def is_generated(self, folder: str) -> bool:
+        """Whether no definition in or below it is there in its own right."""
+        places = (path.rpartition("/") for path in self.under(folder))
+        return not any(name in self._sources.list(parent).files for parent, _, name in places)
+
     def under(self, folder: str) -> Iterator[str]:
         """The definition files in and below a folder."""
-        listing = self.tree.list(folder)
-        yield from filter(is_definition, (f"{folder}/{name}" for name in listing.files))
-        for name in listing.folders:
+        yield from filter(is_definition, (f"{folder}/{name}" for name in self.names_in(folder)))
+        for name in self.tree.list(folder).folders:
             if name[0] != "." and not (self.root / folder / name).is_symlink():
                 yield from self.under(f"{folder}/{name}")
 

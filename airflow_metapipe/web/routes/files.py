@@ -34,7 +34,7 @@ def folder(view: Viewing, path: str = "") -> Answer:
     if path:
         inside(files.root, path)
     prefix, listing = f"{path}/" if path else "", files.tree.list(path)
-    present = [name for name in listing.files if is_definition(prefix + name)]
+    present = [name for name in files.names_in(path) if is_definition(prefix + name)]
     children = {prefix + n: n for n in listing.folders if n[0] != "." and any(files.under(prefix + n))}
     if path and not (present or children or path in SECTIONS):
         raise NotFound(f"The repository has no folder {path}.")
@@ -55,6 +55,7 @@ def folder(view: Viewing, path: str = "") -> Answer:
             "children": [_child(view, own, name) for own, name in (children if path else SECTIONS).items()],
             "adds": _addition(child, path) if not is_ui_model else None,
             "is_ui_model": is_ui_model,
+            "can_delete": bool(path and kind) and not files.is_generated(path),
             "node": next((node.id for node in view.index.nodes.values() if node.path == path), None),
             "diagnostics": [
                 found

@@ -28,6 +28,8 @@ from airflow_metapipe.web.view import View, Viewing
 router = APIRouter()
 
 _JOBS = 50
+# An error may quote the value that didn't fit.
+_HIDDEN = "The reason may quote rows, so it needs the permission for previews."
 _CODE = [name for name in sorted(NODE_FILES["model"]) if name.endswith((".sql", ".py"))]
 
 
@@ -37,6 +39,7 @@ def details(view: Viewing, node_id: str) -> Answer:
     origin, job = _origin(index.tree, node), view.jobs.get(node.id)
     is_ui_model = bool(origin and origin.endswith(f"/{UI_MODEL}"))
     plans = index.project.plans.values()
+    failure = job.error if job and job.status == "invalid" else None
     return answer(
         {
             **view.summary(node),
@@ -52,6 +55,7 @@ def details(view: Viewing, node_id: str) -> Answer:
             "diagnostics": node.diagnostics,
             "tests": _tests(index.tree, node),
             "results": job.to_json(samples=False)["tests"] if job else [],
+            "failure": failure if view.user.may_preview else failure and _HIDDEN,
             "contract": _first_text(index.tree, node, CONTRACTS),
             "code": _first_text(index.tree, node, [*_CODE, SETTINGS]),
         }
@@ -74,9 +78,7 @@ def jobs(view: Viewing, node_id: str) -> Answer:
     found = msgspec.convert(ask(view.site.root, Jobs(view.index.node(node_id).id, _JOBS)), list[Job])
     shown = [job.to_json(samples=view.user.may_preview) for job in found]
     if not view.user.may_preview:
-        # An error may quote the value that didn't fit.
-        hidden = "The reason may quote rows, so it needs the permission for previews."
-        shown = [job | {"error": job["error"] and hidden, "warnings": []} for job in shown]
+        shown = [job | {"error": job["error"] and _HIDDEN, "warnings": []} for job in shown]
     return answer(shown)
 
 

@@ -51,13 +51,16 @@ interface Props {
   selected?: string | null;
   onSelect: (id: string | null) => void;
   editing?: Editing;
+  /** It opens no smaller than this, from its top left, even if not all of it then shows. */
+  openingZoom?: number;
   children?: ReactNode;
 }
 
 type CardNode = Node<{ card: Card }>;
 
 export const DRAGGED = "application/x-metapipe";
-const FIT = { padding: "28px", maxZoom: 1 } as const;
+const MARGIN = 28;
+const FIT = { padding: `${MARGIN}px`, maxZoom: 1 } as const;
 const nodeTypes = { card: CardView };
 
 function CardView({ id, data: { card }, selected }: NodeProps<CardNode>) {
@@ -76,7 +79,7 @@ export const Canvas = (props: Props) => (
   </ReactFlowProvider>
 );
 
-function Flow({ cards, arrows, selected, onSelect, editing, children }: Props) {
+function Flow({ cards, arrows, selected, onSelect, editing, openingZoom, children }: Props) {
   const flow = useReactFlow();
   const [nodes, setNodes] = useState<CardNode[]>([]);
   const [chosenArrow, setChosenArrow] = useState<string | null>(null);
@@ -107,7 +110,18 @@ function Flow({ cards, arrows, selected, onSelect, editing, children }: Props) {
   }, [cards, selected]);
 
   const shown = nodes.map((node) => node.id).join();
-  useEffect(() => void (shown && flow.fitView(FIT)), [shown, flow]);
+  const leastZoom = useRef(openingZoom);
+  useEffect(() => {
+    if (!shown) return;
+    const minZoom = leastZoom.current;
+    leastZoom.current = undefined;
+    void flow.fitView({ ...FIT, minZoom }).then(() => {
+      if (!minZoom) return;
+      const [{ x, y, zoom }, corner] = [flow.getViewport(), flow.getNodesBounds(flow.getNodes())];
+      const inView = (shift: number, edge: number) => Math.max(shift, MARGIN - edge * zoom);
+      void flow.setViewport({ x: inView(x, corner.x), y: inView(y, corner.y), zoom });
+    });
+  }, [shown, flow]);
 
   // A panel opens with the selection, and may cover the very card that was clicked.
   useEffect(() => {

@@ -35,7 +35,10 @@ export function Blocks({ node, points }: { node: NodeDetails; points: string[] }
           look="segments"
           tabs={{ preview: "Published", violations: "Violations" }}
           current={list}
-          onChange={setList}
+          onChange={(next) => {
+            setList(next);
+            setIdentity(points.map(() => ""));
+          }}
         />
         <span className="muted push">Click a row to see how it came about, or name it:</span>
         {points.map((point, at) => (

@@ -6,7 +6,7 @@ import type { Rows } from "../api/types";
 import { fileLink, folderLink, lineageLink, nodeLink, uiModelLink } from "../shell/links";
 import { DraftBadge, KindIcon, StatusBadge } from "../widgets/badges";
 import { Diagnostics } from "../widgets/Diagnostics";
-import { Empty, Loaded } from "../widgets/feedback";
+import { Empty, Loaded, Notice } from "../widgets/feedback";
 import { RowsTable } from "../widgets/RowsTable";
 import { Tabs } from "../widgets/Tabs";
 import { Blocks } from "./Blocks";
@@ -67,6 +67,11 @@ export default function NodePage() {
               }}
             />
             {tab === "overview" && <Overview node={node} />}
+            {tab === "data" && node.status === "invalid" && (
+              <Notice tone="warning">
+                Its last job failed and published nothing. Any rows here are the last valid version.
+              </Notice>
+            )}
             {tab === "data" && <Data node={node} />}
             {tab === "tests" && <Quality node={node} />}
             {tab === "jobs" && <Jobs node={node} />}

@@ -5,6 +5,7 @@ import { address } from "../api/client";
 import type { Column, Diagnostic, Job, JsonObject, NodeSummary } from "../api/types";
 import { folderLink, lineageLink, nodeLink, orchestrationLink } from "../shell/links";
 import { Code } from "../widgets/Code";
+import { Notice } from "../widgets/feedback";
 import { Markdown } from "../widgets/Markdown";
 import { number, When } from "../widgets/text";
 
@@ -28,6 +29,8 @@ export interface NodeDetails extends NodeSummary {
   diagnostics: Diagnostic[];
   tests: { name: string; settings: JsonObject }[];
   results: Job["tests"];
+  /** Why its last job failed, if it did. */
+  failure: string | null;
   contract: Text | null;
   code: Text | null;
 }
@@ -55,6 +58,11 @@ export function Overview({ node }: { node: NodeDetails }) {
   return (
     <div className="with-aside">
       <div className="stack">
+        {node.failure && (
+          <Notice tone="error">
+            {node.failure} <Link to={nodeLink(node.id, "jobs")}>See the job</Link>
+          </Notice>
+        )}
         {node.description ? (
           <Markdown>{node.description}</Markdown>
         ) : (

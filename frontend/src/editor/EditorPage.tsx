@@ -84,7 +84,7 @@ function FolderView({ folder, file, line }: { folder: Folder; file: string | nul
           </Link>
         )}
         {adds && <NewButton parent={path} label={`New ${adds.noun}`} />}
-        {path && noun && !read_only && <DeleteButton folder={folder} />}
+        {folder.can_delete && !read_only && <DeleteButton folder={folder} />}
       </div>
       {path && children.length > 0 && (
         <div className="choices">

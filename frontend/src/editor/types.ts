@@ -17,6 +17,8 @@ export interface Folder {
   children: Child[];
   adds: { noun: string; types: string[] } | null;
   is_ui_model: boolean;
+  /** Not if all of it is generated. */
+  can_delete: boolean;
   node: string | null;
   diagnostics: Diagnostic[];
 }

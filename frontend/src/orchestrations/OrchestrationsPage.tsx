@@ -6,7 +6,7 @@ import { orchestrationLink } from "../shell/links";
 import { DraftBadge, KindIcon, StatusBadge } from "../widgets/badges";
 import { Empty, Loaded } from "../widgets/feedback";
 import { number, When } from "../widgets/text";
-import { useLastRun } from "./runs";
+import { useDag, useLastRun } from "./runs";
 import type { Summary } from "./types";
 import { scheduleInWords } from "./wording";
 
@@ -50,6 +50,7 @@ export default function OrchestrationsPage() {
 
 function Row({ summary }: { summary: Summary }) {
   const run = useLastRun(summary.name, false);
+  const isPaused = useDag(summary.name, false).data?.is_paused;
   return (
     <tr>
       <td>
@@ -68,7 +69,7 @@ function Row({ summary }: { summary: Summary }) {
         {scheduleInWords(summary)} {summary.force && <span className="chip">forced</span>}
       </td>
       <td className="muted">
-        <When time={summary.next_run} />
+        {isPaused ? <span className="chip">paused</span> : <When time={summary.next_run} />}
       </td>
       <td className="number">{number(summary.size)}</td>
       <td className="nowrap muted">

@@ -28,7 +28,24 @@ const MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "
 const DAYS = Array.from({ length: 31 }, (_, index) => index + 1);
 const ZONES = ["UTC", ...Intl.supportedValuesOf("timeZone")];
 
-function startOf(tab: Tab, at: Json = "06:00"): JsonObject | null {
+function timeOf({ every, at, cron }: JsonObject): string | undefined {
+  if (every) return every === "hour" ? undefined : String(at ?? "00:00");
+  const [, minute, hour] = /^\s*(\d+)\s+(\d+)\s/.exec(String(listed(cron)[0])) ?? [];
+  return minute && hour && `${hour.padStart(2, "0")}:${minute.padStart(2, "0")}`;
+}
+
+function cronOf(period: JsonObject): string {
+  if (period.every === "hour") return `${period.minute ?? 0} * * * *`;
+  const [hour = 0, minute = 0] = String(timeOf(period)).split(":").map(Number);
+  const short = (name: Json) => String(name).slice(0, 3).toLowerCase();
+  const day = period.day === "last" ? "L" : (period.day ?? "*");
+  const weekdays = listed(period.weekday).map(short).join(",") || "*";
+  return `${minute} ${hour} ${day} ${short(period.month ?? "*")} ${weekdays}`;
+}
+
+/** What a tab starts with. It carries on from the tabs that were shown before it, the latest first. */
+function startOf(tab: Tab, earlier: JsonObject[]): JsonObject | null {
+  const at = earlier.map(timeOf).find(Boolean) ?? "06:00";
   return {
     manual: null,
     hour: { every: "hour", minute: 0 },
@@ -36,7 +53,7 @@ function startOf(tab: Tab, at: Json = "06:00"): JsonObject | null {
     week: { every: "week", weekday: "mon", at },
     month: { every: "month", day: 1, at },
     year: { every: "year", month: 1, day: 1, at },
-    cron: { cron: "0 6 * * *" },
+    cron: { cron: cronOf(earlier.find(({ every }) => every) ?? { every: "day", at }) },
     after: { after: [] },
   }[tab];
 }
@@ -55,6 +72,8 @@ export function ScheduleDialog({
 }) {
   const saved = (settings.schedule ?? null) as JsonObject | null;
   const [schedule, setSchedule] = useState(saved);
+  const [earlier, setEarlier] = useState<JsonObject[]>([]);
+  const [entered, setEntered] = useState({ [tabOf(saved)]: saved });
   const [timezone, setTimezone] = useState(String(settings.timezone ?? ""));
   const [isForced, setForced] = useState(settings.force_schedule === true);
   const usualZone = useAppState().timezone;
@@ -66,6 +85,17 @@ export function ScheduleDialog({
     queryFn: () => api<string[]>("POST", "schedules/ticks", chosen),
     placeholderData: keepPreviousData,
   });
+  const show = (next: Tab) => {
+    if (next === tab) return;
+    const shown = schedule ? [schedule, ...earlier] : earlier;
+    setEarlier(shown);
+    setSchedule(entered[next] ?? startOf(next, shown));
+  };
+  const enter = (part: JsonObject) => {
+    const changed = { ...schedule, ...part };
+    setSchedule(changed);
+    setEntered({ ...entered, [tab]: changed });
+  };
   const save = () => {
     edit("schedule", chosen);
     onClose();
@@ -77,22 +107,10 @@ export function ScheduleDialog({
   );
   return (
     <Dialog title="Change Schedule" onClose={onClose} actions={actions}>
-      <Tabs
-        look="segments"
-        tabs={TABS}
-        current={tab}
-        onChange={(next) => setSchedule(next === tabOf(saved) ? saved : startOf(next, schedule?.at))}
-      />
+      <Tabs look="segments" tabs={TABS} current={tab} onChange={show} />
       {!schedule && <p className="muted">It runs only when someone triggers it.</p>}
       <div className="fields-across">
-        {schedule && (
-          <Parts
-            key={tab}
-            tab={tab}
-            schedule={schedule}
-            set={(part) => setSchedule({ ...schedule, ...part })}
-          />
-        )}
+        {schedule && <Parts key={tab} tab={tab} schedule={schedule} set={enter} />}
         {hasTicks && (
           <Field label="Time zone">
             {(id) => (

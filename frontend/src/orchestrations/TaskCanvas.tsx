@@ -93,7 +93,7 @@ export function TaskCanvas({ orchestration, states, selected, onSelect, edit }: 
     },
   };
   return (
-    <Canvas {...{ cards, arrows, selected, onSelect, editing }}>
+    <Canvas {...{ cards, arrows, selected, onSelect, editing }} openingZoom={0.75}>
       {!cards.length && !orchestration.diagnostics.length && (
         <Empty icon={MousePointerClick} title="Add what this orchestration runs">
           With Auto Generate, pick the last table, and all that it needs comes along.

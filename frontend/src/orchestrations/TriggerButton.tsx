@@ -6,7 +6,7 @@ import { useDag, useTrigger } from "./runs";
 import type { Summary } from "./types";
 
 export function TriggerButton({ orchestration: { name, is_draft } }: { orchestration: Summary }) {
-  const dag = useDag(name);
+  const dag = useDag(name, true);
   const trigger = useTrigger(name);
   const [isAsking, setAsking] = useState(false);
   const isPaused = dag.data?.is_paused ?? false;

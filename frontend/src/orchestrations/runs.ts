@@ -31,12 +31,12 @@ function nullIfMissing(error: unknown): null {
 }
 
 /** null while Airflow has not parsed it. */
-export function useDag(dag: string) {
+export function useDag(dag: string, isLive: boolean) {
   return useQuery({
     queryKey: ["airflow", dag],
     queryFn: () =>
       request<Dag>("GET", dagAddress(dag)).then((found) => (found.is_stale ? null : found), nullIfMissing),
-    refetchInterval: (query) => (query.state.data ? SLOW : 2 * QUICK),
+    refetchInterval: (query) => isLive && (query.state.data ? SLOW : 2 * QUICK),
   });
 }
 

@@ -40,6 +40,25 @@ export function showInAddress() {
   }
 }
 
+/** Airflow's router is not told of `showInAddress`, so it misses a return to the address that it last saw. */
+export function followAddress() {
+  const around = host();
+  if (!around || isTab) return;
+  const follow = () => {
+    const { pathname, hash } = around.location;
+    if (pathname.endsWith(location.pathname) && hash !== location.hash)
+      location.replace(new URL(hash || "#/", location.href));
+  };
+  around.addEventListener("hashchange", follow);
+  addEventListener("pagehide", () => around.removeEventListener("hashchange", follow));
+}
+
+/** The id of the DAG run whose page this is a tab of. */
+export function runAround(): string | null {
+  const run = isTab && host()?.location.pathname.match(/\/dags\/[^/]+\/runs\/([^/]+)/)?.[1];
+  return run ? decodeURIComponent(run) : null;
+}
+
 /** The sandbox forbids a link to move the page around, so Airflow's router is told instead. */
 export function openInAirflow(path: string) {
   const around = host();

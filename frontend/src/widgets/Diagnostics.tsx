@@ -2,6 +2,7 @@ import { Link } from "react-router-dom";
 import type { Diagnostic } from "../api/types";
 import { fileLink } from "../shell/links";
 import { Notice } from "./feedback";
+import { withCode } from "./text";
 
 export function Diagnostics({ of, onFollow }: { of: Diagnostic[]; onFollow?: () => void }) {
   return of.map((problem, index) => (
@@ -9,8 +10,8 @@ export function Diagnostics({ of, onFollow }: { of: Diagnostic[]; onFollow?: () 
       <Link className="mono" to={fileLink(problem.path, problem.line)} onClick={onFollow}>
         {problem.path}:{problem.line}
       </Link>{" "}
-      {problem.message}
-      <div className="muted">{problem.hint}</div>
+      {withCode(problem.message)}
+      <div className="muted">{withCode(problem.hint)}</div>
     </Notice>
   ));
 }

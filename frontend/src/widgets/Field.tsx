@@ -1,4 +1,5 @@
 import { type ReactNode, useId } from "react";
+import { withCode } from "./text";
 
 interface Props {
   label: string;
@@ -22,6 +23,5 @@ export function Field({ label, help, isRequired, children }: Props) {
 }
 
 export function Help({ text }: { text: string | undefined }) {
-  const parts = text?.split("`").map((part, index) => (index % 2 ? <code key={index}>{part}</code> : part));
-  return text ? <small className="muted">{parts}</small> : null;
+  return text ? <small className="muted">{withCode(text)}</small> : null;
 }

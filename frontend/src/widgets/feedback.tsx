@@ -2,6 +2,7 @@ import type { UseQueryResult } from "@tanstack/react-query";
 import { CircleCheck, CircleX, Info, LoaderCircle, type LucideIcon, TriangleAlert } from "lucide-react";
 import { Component, type ReactNode } from "react";
 import { isBusy } from "../api/client";
+import { withCode } from "./text";
 
 const icons = { error: CircleX, warning: TriangleAlert, info: Info, success: CircleCheck };
 
@@ -16,7 +17,7 @@ export function Notice({ tone, children }: { tone: keyof typeof icons; children:
 }
 
 export function Failure({ of }: { of: { error: Error | null } }) {
-  return of.error && <Notice tone="error">{of.error.message}</Notice>;
+  return of.error && <Notice tone="error">{withCode(of.error.message)}</Notice>;
 }
 
 export function Spinner({ children }: { children?: ReactNode }) {

@@ -19,6 +19,10 @@ export function When({ time }: { time: string | null }) {
   );
 }
 
+/** Shows what stands between backticks as code. */
+export const withCode = (text: string) =>
+  text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? <code key={index}>{part}</code> : part));
+
 export const number = (value: number) => value.toLocaleString("en");
 export const counted = (count: number, noun: string) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 export const humanized = (name: string) =>
