@@ -18,7 +18,7 @@ test: lint servers .tools/dbt/installed $(FLIGHTS)
 	$(BIN)/pytest
 
 test-core: install
-	$(BIN)/pytest -m "not slow"
+	$(BIN)/pytest -m "not slow" -n auto
 
 lint: install
 	$(BIN)/ruff check .

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from sqlglot import exp
 
 from airflow_metapipe.connectors.typed.columns import choose_columns
-from airflow_metapipe.diagnostics import JobError
+from airflow_metapipe.diagnostics import JobError, error
 from airflow_metapipe.jobs.column_types import always_fits
 from airflow_metapipe.jobs.own_dialect import as_in_duckdb
 from airflow_metapipe.jobs.published import Published
@@ -25,8 +25,8 @@ def query_intake(work: Work, model: SqlModel, settings: TableSettings, start: ob
         cursor = build.literal(start)
         if start is None and (type_ := dict(published.columns).get(model.settings.cursor or "")):
             cursor = build.cast(cursor, type_)
-        query, columns = _bound(model, session, {**work.context.values, "cursor": cursor})
-        with located(model, session):
+        query, columns = _bound(work, model, session, {**work.context.values, "cursor": cursor})
+        with located(work, model, session):
             filters = start is not None and "cursor" not in model.query.values
             if _needs_conversion(columns, settings, model):
                 staging = StagingTable(
@@ -46,8 +46,8 @@ def query_intake(work: Work, model: SqlModel, settings: TableSettings, start: ob
 
 
 def view_query(work: Work, model: SqlModel, session: Session) -> exp.Expr:
-    query, columns = _bound(model, session, dict(work.context.values))
-    with located(model, session):
+    query, columns = _bound(work, model, session, dict(work.context.values))
+    with located(work, model, session):
         if _needs_conversion(columns, model.settings, model):
             # A view can only cast, so the rows are first tried in the way that a table's would be.
             trial = work.scratch("trial")
@@ -56,16 +56,18 @@ def view_query(work: Work, model: SqlModel, session: Session) -> exp.Expr:
     return _renamed(query, columns, model.settings, model)
 
 
-def _bound(model: SqlModel, session: Session, values: dict[str, object]) -> tuple[exp.Expr, list[Column]]:
+def _bound(
+    work: Work, model: SqlModel, session: Session, values: dict[str, object]
+) -> tuple[exp.Expr, list[Column]]:
     query = bind(model.query, session.dialect, values, describe=session.describe)
-    with located(model, session):
+    with located(work, model, session):
         query = as_in_duckdb(model.query, query, values, session)
         return query, session.describe(query)
 
 
 @contextmanager
-def located(model: SqlModel, session: Session) -> Iterator[None]:
-    """Puts the model's file on the engine's errors, and the line where that is known."""
+def located(work: Work, model: SqlModel, session: Session) -> Iterator[None]:
+    """Puts the file that the user edits on the engine's errors, and the line where that is known."""
     try:
         yield
     except QueryError as failure:
@@ -73,7 +75,8 @@ def located(model: SqlModel, session: Session) -> Iterator[None]:
         line = failure.line if runs_as_written(sql, session.dialect) else None
         if line is None and (quoted := re.search(r'"([^"]+)"', str(failure))) and quoted[1] in sql.text:
             line = sql.line_of_text(rf"\b{re.escape(quoted[1])}\b")
-        raise JobError(f"{sql.path}{f':{line}' if line else ''}: {failure}") from None
+        found = work.workspace.tree.relocate(error("invalid-value", sql.path, line or 1, str(failure), ""))
+        raise JobError(f"{found.path}{f':{found.line}' if line else ''}: {found.message}") from None
 
 
 def _needs_conversion(columns: list[Column], settings: TableSettings, model: SqlModel) -> bool:

@@ -102,7 +102,7 @@ def _materialize(
 
 def _view(work: Work, model: SqlModel, session: Session) -> Publication:
     query = view_query(work, model, session)
-    with located(model, session):
+    with located(work, model, session):
         rows, columns = count_rows(session, query), session.describe(query)
 
     def publish() -> int:

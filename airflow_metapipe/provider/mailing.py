@@ -6,7 +6,7 @@ from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
 from airflow_metapipe.alerts.run_mail import Miss, compose
 from airflow_metapipe.connections import send_mail
-from airflow_metapipe.diagnostics import JobError, TransientError
+from airflow_metapipe.diagnostics import JobError, TransientError, counted
 from airflow_metapipe.provider.forcing import OVERRIDDEN
 from airflow_metapipe.provider.operators import EmailAlertOperator
 from airflow_metapipe.provider.run_state import FAILED_STATES, JOB_KEY, log_url, task_states
@@ -53,7 +53,9 @@ class _RunReport:
         else:
             outcome = "was canceled" if job.get("status") == "canceled" else "failed"
         tests = [
-            f"{t['name']}: {t['failing_rows']:,} rows" for t in job.get("tests", ()) if t["status"] == "fail"
+            f"{test['name']}: {counted(test['failing_rows'], 'row')}"
+            for test in job.get("tests", ())
+            if test["status"] == "fail"
         ]
         return Miss(
             task_id,

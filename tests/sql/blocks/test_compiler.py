@@ -102,3 +102,10 @@ def test_a_text_that_is_no_date_makes_the_job_invalid(any_repo):
             "shop"
         )
         assert any_repo.error("m.paid")
+
+
+def test_a_failed_job_points_at_the_block(any_repo):
+    ui_model(any_repo, [INPUT, {**PAID[1], "where": "amuont > 0"}, PAID[2]]).build("shop")
+    lines = (any_repo.root / "models/m/ui-model.json").read_text().splitlines()
+    block_starts = lines.index('      "id": "b",')
+    assert any_repo.error("m.paid").startswith(f"models/m/ui-model.json:{block_starts}: ")
