@@ -100,6 +100,9 @@ class _Drawing:
             described = session.describe(everything)
         columns = _columns(query, [type_ for _, type_ in described], [name for name, _ in described])
         fetched = session.fetch(everything.limit(query.limit or MAX_ROWS + 1))
+        slices = fetched if query.type == "pie" and columns[-1].kind == "number" else []
+        if negative := next((row for row in slices if (row[-1] or 0) < 0), None):
+            raise JobError(f'A pie can\'t show {negative[0]}, which is {negative[-1]}. Use the type "bar".')
         return Result(
             columns=columns,
             rows=[[_cell(value) for value in row] for row in fetched[:MAX_ROWS]],

@@ -12,7 +12,9 @@ from typing import Any
 import msgspec
 
 from airflow_metapipe.dashboards.board import Board
+from airflow_metapipe.dashboards.messages import Result
 from airflow_metapipe.dashboards.showing import choices, outline, tab_results
+from airflow_metapipe.diagnostics import JobError
 from airflow_metapipe.project.visuals.dashboards import Dashboard, Tab
 
 #: The most combinations of filter values that the page holds for one tab.
@@ -69,7 +71,19 @@ def _views(board: Board, tab: Tab) -> dict[str, Any]:
                 offered[name] = values
     picks = product(*([[], *([value] for value in values)] for values in offered.values()))
     views = [dict(zip(offered, pick, strict=True)) for pick in picks]
+    results = [tab_results(board, tab, chosen) for chosen in views]
+    _refuse_idle_filters(tab, [result for result in results[0].values() if result.columns])
     return {
         "choices": offered,
-        "views": [{"chosen": chosen, "results": tab_results(board, tab, chosen)} for chosen in views],
+        "views": [{"chosen": chosen, "results": each} for chosen, each in zip(views, results, strict=True)],
     }
+
+
+def _refuse_idle_filters(tab: Tab, drawn: list[Result]) -> None:
+    """The page would hold the very rows that the filter was saved to keep out."""
+    for title, file, settings in tab.filters.values():
+        if drawn and all(title in result.unfiltered for result in drawn):
+            raise JobError(
+                f'{file.path}:{file.line(("fields",))}: no table of the tab "{tab.title}" has the column '
+                f"{' or '.join(settings.fields)}. Correct the name, or take the filter off the tab."
+            )

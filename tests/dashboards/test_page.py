@@ -92,6 +92,16 @@ def test_a_download_holds_no_formula(repo, visit):
     assert download.value.path().read_text("utf-8").splitlines() == lines
 
 
+def test_a_line_keeps_room_for_a_month_without_rows_and_none_for_rows_without_a_date(repo, visit):
+    repo.csv("shop.sales", f'{SALES}6,,north,"",1.00,true\n').build()
+    widget(repo, "months", "line", dimensions=[{"column": "day", "by": "month"}], measures=[COUNT])
+    tab = visit(page(widget(repo, "cities", "bar", y=6, dimensions=["city"], measures=[COUNT])))
+    for label in ("Feb 2026Mar 2026Apr 2026", "Not drawn: the rows with no"):
+        expect(tile(tab, "Months").locator(".chart")).to_contain_text(label)
+    expect(tile(tab, "Months")).not_to_contain_text("(empty)")
+    expect(tile(tab, "Cities").locator(".chart")).to_contain_text("(blank)")
+
+
 def test_options_that_echarts_refuses_spoil_no_other_widget(repo, visit):
     repo.csv("shop.sales", SALES, tests=[{"type": "unique", "column": "id"}]).build()
     repo.csv("shop.sales", "id\n1\n1\n").error("shop.sales")

@@ -125,6 +125,24 @@ def test_one_failing_widget_spoils_no_other(sales):
     assert "e_syntax/settings.json:1" in found["e_syntax"]["error"]
 
 
+def test_what_a_chart_cannot_show_is_said(sales):
+    widget(sales, "pie", "pie", sql="select city, sum(amount) - 10 from shop.sales group by city")
+    widget(sales, "sum", measures=[{"aggregate": "sum", "column": "city"}])
+    widget(sales, "month", dimensions=[{"column": "city", "by": "month"}])
+    found = results(sales, code=1)
+    assert "A pie can't show Rome, which is -4.75" in found["pie"]["error"]
+    assert "city is text, which has no sum" in found["sum"]["error"]
+    assert "only a date or a time goes by month" in found["month"]["error"]
+
+
+def test_no_page_is_written_when_a_saved_filter_hides_nothing(repo, tmp_path):
+    widget(repo.csv("shop.sales", SALES), "count", measures=[COUNT]).build()
+    filters(repo, city={"fields": "citty", "values": ["Oslo"]})
+    result = repo.cli("dashboard", "main", "--out", str(tmp_path / "page.html"))
+    assert "visualizations/filters/city/settings.json:2: no table" in result.err
+    assert result.code and not (tmp_path / "page.html").exists()
+
+
 def test_a_broken_filter_gives_no_unfiltered_numbers(repo):
     widget(repo.csv("shop.sales", SALES), "count", measures=[COUNT]).build()
     found = results(filters(repo, city={"fields": "city", "value": ["Oslo"]}), code=1)["count"]

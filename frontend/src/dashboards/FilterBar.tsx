@@ -1,7 +1,7 @@
 import { ChevronDown, RotateCcw } from "lucide-react";
 import { Fragment, type ReactNode, useId, useState } from "react";
 import type { Cell, Chosen, Filter, Tab } from "./types";
-import { EMPTY } from "./values";
+import { labelOf } from "./values";
 
 interface Props {
   tab: Tab;
@@ -13,14 +13,13 @@ interface Props {
 }
 
 const same = (a: Cell[], b: Cell[]) => JSON.stringify(a) === JSON.stringify(b);
-const textOf = (value: Cell) => (value === null ? EMPTY : String(value));
 
 function inWords({ type }: Filter, values: Cell[]) {
   const [low, high] = values;
   if (!values.length) return "All";
   if (type === "between")
     return low == null ? `up to ${high}` : high == null ? `from ${low}` : `${low} to ${high}`;
-  const listed = values.length > 3 ? `${values.length} values` : values.map(textOf).join(", ");
+  const listed = values.length > 3 ? `${values.length} values` : values.map(labelOf).join(", ");
   return { in: listed, not_in: `not ${listed}`, contains: `contains ${listed}` }[type];
 }
 
@@ -100,8 +99,8 @@ export function Choices({
 }: ControlProps & { choices: Cell[]; isSingle?: boolean }) {
   const [typed, setTyped] = useState("");
   const all = [...choices, ...values.filter((value) => !choices.includes(value))];
-  const found = all.filter((value) => textOf(value).toLowerCase().includes(typed.toLowerCase()));
-  const shown = typed && !isSingle && !found.map(textOf).includes(typed) ? [...found, typed] : found;
+  const found = all.filter((value) => labelOf(value).toLowerCase().includes(typed.toLowerCase()));
+  const shown = typed && !isSingle && !found.map(labelOf).includes(typed) ? [...found, typed] : found;
   const toggle = (value: Cell) =>
     set(
       values.includes(value)
@@ -129,7 +128,7 @@ export function Choices({
         {shown.map((value) => (
           <label key={JSON.stringify(value)} className="check">
             <input type={type} checked={values.includes(value)} onChange={() => toggle(value)} />
-            {textOf(value)}
+            {labelOf(value)}
           </label>
         ))}
       </div>

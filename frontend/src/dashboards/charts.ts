@@ -25,7 +25,19 @@ interface Drawn {
 type Drawer = (data: Data, widget: Widget, look: Look) => Drawn;
 
 const MOST_LABELED = 16;
-const isWhole = (by: ShownColumn["by"]) => by === "month" || by === "quarter" || by === "year";
+const MOST_PERIODS = 5000;
+const MONTHS: Record<string, number> = { month: 1, quarter: 3, year: 12 };
+
+/** Adds the periods that have no rows, if the others come in the order of time. */
+function withGaps(days: Cell[], months: number): Cell[] {
+  const [all, last] = [[] as Cell[], String(days.at(-1))];
+  for (const day = new Date(String(days[0])); day <= new Date(last) && all.length < MOST_PERIODS; ) {
+    all.push(day.toISOString().slice(0, 10));
+    day.setUTCMonth(day.getUTCMonth() + months);
+  }
+  const known = new Set(days);
+  return String(all.filter((day) => known.has(day))) === String(days) ? all : days;
+}
 
 /** A column's distinct cells in the order of the rows, each with its place. */
 const places = (rows: Cell[][], at: number) =>
@@ -76,10 +88,16 @@ const categories = (look: Look, column: ShownColumn, cells: Iterable<Cell>, more
     { data: [...cells].map(column.text), ...more },
   );
 
-const cartesian: Drawer = ({ dimensions, measures, rows }, widget, look) => {
+const cartesian: Drawer = ({ dimensions, measures, rows: all }, widget, look) => {
   const [along, split] = dimensions as [ShownColumn, ShownColumn?];
-  const positions = places(rows, along.at);
-  const cells = [...positions.keys()];
+  const isBar = widget.type === "bar";
+  // A line through time has no place for a row without a date, and keeps room for a date without rows.
+  const isDated = !isBar && /date|time/.test(along.kind);
+  const rows = isDated ? all.filter((row) => row[along.at] != null) : all;
+  const months = MONTHS[along.by ?? ""];
+  const present = [...places(rows, along.at).keys()];
+  const cells = isDated && months ? withGaps(present, months) : present;
+  const positions = new Map(cells.map((cell, place) => [cell, place]));
   const groups = split ? Map.groupBy(rows, (row) => split.text(row[split.at])) : new Map([["", rows]]);
   const lines = [...groups].flatMap(([group, own]) =>
     measures.map((measure) => {
@@ -89,10 +107,8 @@ const cartesian: Drawer = ({ dimensions, measures, rows }, widget, look) => {
       return { name, measure, values };
     }),
   );
-  const isBar = widget.type === "bar";
   const isTurned = isBar && widget.horizontal;
-  // On an axis of time, a day without rows keeps its room.
-  const isTime = !isBar && /date|time/.test(along.kind) && !isWhole(along.by) && !positions.has(null);
+  const isTime = isDated && !months;
   const isLabeled = isBar && lines.length === 1 && cells.length <= MOST_LABELED;
   const series = lines.map(({ name, measure, values }) => ({
     name,
@@ -115,9 +131,11 @@ const cartesian: Drawer = ({ dimensions, measures, rows }, widget, look) => {
       formatter: ({ dataIndex }: Hovered) => measure.text(values[dataIndex]),
     },
   }));
+  const name = rows.length < all.length ? `Not drawn: the rows with no ${along.name}` : "";
+  const note = { name, nameLocation: "middle", nameGap: 26 };
   const base = isTime
-    ? axis(look, "time", { formatter: { year: "{yyyy}", day: "{MMM} {d}" } })
-    : categories(look, along, cells, { inverse: isTurned });
+    ? axis(look, "time", { formatter: { year: "{yyyy}", day: "{MMM} {d}" } }, note)
+    : categories(look, along, cells, { inverse: isTurned, ...note });
   const amount = axis(
     look,
     "value",

@@ -17,7 +17,8 @@ export interface Data {
   rows: Cell[][];
 }
 
-export const EMPTY = "(empty)";
+/** NULL and the empty text are two values, and each needs a name on an axis. */
+export const labelOf = (cell: Cell) => (cell === null ? "(empty)" : String(cell) || "(blank)");
 const months = new Intl.DateTimeFormat("en", { month: "short", year: "numeric", timeZone: "UTC" });
 
 function period(day: string, by: string | null | undefined) {
@@ -40,11 +41,11 @@ function shownColumn(column: Column, at: number, widget: Widget): ShownColumn {
   const full = new Intl.NumberFormat("en", { style, ...(decimals == null ? free : fixed) });
   const compact = new Intl.NumberFormat("en", { style, notation: "compact", maximumSignificantDigits: 4 });
   function text(cell: Cell | undefined) {
-    if (cell == null) return column.is_measure ? "–" : EMPTY;
+    if (cell == null) return column.is_measure ? "–" : labelOf(null);
     // A decimal comes as text, and is formatted as text, which loses no digit.
     if (column.is_measure && column.kind === "number") return full.format(cell as number) + suffix;
     if (column.kind === "date") return period(String(cell), by);
-    return column.kind === "time" ? String(cell).replace("T", " ") : String(cell);
+    return column.kind === "time" ? String(cell).replace("T", " ") : labelOf(cell);
   }
   return { ...column, at, by, unit: suffix, text, short: (value) => compact.format(value) };
 }
