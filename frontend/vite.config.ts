@@ -1,6 +1,8 @@
 import { defineConfig } from "vite";
+import { licenses } from "./licenses";
 
 export default defineConfig({
+  plugins: licenses(),
   base: "./",
   build: {
     outDir: "../airflow_metapipe/web/static",

@@ -1,7 +1,9 @@
 import { defineConfig } from "vite";
+import { licenses } from "./licenses";
 
 /** The script and the styles that `metapipe dashboard` puts into its page. */
 export default defineConfig({
+  plugins: licenses(),
   define: { "process.env.NODE_ENV": '"production"' },
   build: {
     outDir: "../airflow_metapipe/dashboards/static",

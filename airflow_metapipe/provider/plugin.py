@@ -8,10 +8,10 @@ from urllib.parse import quote
 from airflow.plugins_manager import AirflowPlugin
 
 _ICON = (
-    '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 24 24" fill="none" stroke="{}" stroke-width="2" '
+    '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 24 24" fill="{}" stroke="{}" stroke-width="2" '
     'stroke-linecap="round"><rect x="2" y="3" width="7" height="6" rx="1.5"/>'
     '<rect x="2" y="15" width="7" height="6" rx="1.5"/><rect x="16" y="9" width="6" height="6" rx="1.5"/>'
-    '<path d="M9 6c4 0 3 6 7 6M9 18c4 0 3-6 7-6"/></svg>'
+    '<path fill="none" d="M9 6c4 0 3 6 7 6M9 18c4 0 3-6 7-6"/></svg>'
 )
 
 
@@ -35,8 +35,8 @@ def _view(destination: str, page: str) -> Any:
         "destination": destination,
         # Relative, so that it holds wherever Airflow is mounted.
         "href": f"metapipe/{page}",
-        "icon": f"data:image/svg+xml,{quote(_ICON.format('#7387a6'))}",
-        "icon_dark_mode": f"data:image/svg+xml,{quote(_ICON.format('#c7cfd9'))}",
+        "icon": f"data:image/svg+xml,{quote(_ICON.format('#fff', '#7387a6'))}",
+        "icon_dark_mode": f"data:image/svg+xml,{quote(_ICON.format('none', '#c7cfd9'))}",
     }
     if destination == "nav":
         return view | {"url_route": "metapipe", "nav_top_level": True}

@@ -1,4 +1,4 @@
-import{a as ju,d as ei,r as q,j as F,a6 as xs,X as zu}from"./index-4akQ6b3H.js";import{K as al}from"./badges-B1_bxSpL.js";import{T as Lu}from"./trash-BVoQCojE.js";/**
+import{a as ju,d as ei,r as q,j as F,a6 as xs,X as zu}from"./index-8qNkWAkz.js";import{K as al}from"./badges-f8883O8K.js";import{T as Lu}from"./trash-BhOkwbNX.js";/**
  * Copyright (c) Meta Platforms, Inc. and affiliates.
  *
  * This source code is licensed under the MIT license found in the
