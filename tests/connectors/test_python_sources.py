@@ -100,7 +100,7 @@ def test_the_context_gives_values_the_cursor_and_connections(repo, monkeypatch):
             "crm:rows: TypeError: rows() takes 0 positional arguments but 2 were given. It is",
         ),
         ("def rows(c, p): pass", "crm:rows returned nothing."),
-        ("def rows(c, p):\n  yield (1, 2)", "lib/crm.py:2: crm:rows gave a value of the type int as a row."),
+        ("def rows(c, p):\n  yield (1, 2)", "lib/crm.py:2: crm:rows gave a value of the type tuple as a row"),
         ("def rows(c, p):\n  yield {'a': object()}", "lib/crm.py:2: A row holds a value of the type object."),
         ("def rows(c, p):\n  yield {'a': 1}\n  raise SystemExit(0)", "lib/crm.py:3: SystemExit: 0"),
         ("import os\ndef rows(c, p):\n  yield {'a': 1}\n  os._exit(0)", "crm:rows ended its process before"),
