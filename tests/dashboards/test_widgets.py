@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.dashboards import COUNT, SALES, TOTAL, content, filters, results, widget
+from tests.support.dashboards import COUNT, SALES, TAB, TOTAL, content, filters, results, widget
 
 
 def test_widgets_group_sort_and_limit_alike_on_each_warehouse(sales):
@@ -141,6 +141,12 @@ def test_no_page_is_written_when_a_saved_filter_hides_nothing(repo, tmp_path):
     result = repo.cli("dashboard", "main", "--out", str(tmp_path / "page.html"))
     assert "visualizations/filters/city/settings.json:2: no table" in result.err
     assert result.code and not (tmp_path / "page.html").exists()
+
+
+def test_a_problem_is_said_once(repo, tmp_path):
+    widget(repo.csv("shop.sales", SALES), "count", measures=[COUNT]).build()
+    repo.write({f"{TAB}/canvas/count.json": {"widget": "cuont"}})
+    assert repo.cli("dashboard", "main", "--out", str(tmp_path / "page.html")).err.count('"cuont"') == 1
 
 
 def test_a_broken_filter_gives_no_unfiltered_numbers(repo):

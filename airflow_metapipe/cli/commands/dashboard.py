@@ -29,10 +29,14 @@ def main(args: Namespace) -> int:
     except OSError as failure:
         raise UsageError(f"{out} can't be written: {failure.strerror}.") from None
     views = (view for tab in content["tabs"].values() for view in tab["views"])
+    broken = errors_in(dashboard.diagnostics)
     failures = {
-        f"{name}: {r.error}": None for view in views for name, r in view["results"].items() if r.error
+        f"{name}: {' '.join(result.error.split())}": None
+        for view in views
+        for name, result in view["results"].items()
+        if result.error and not any(f"{each.path}:{each.line}: " in result.error for each in broken)
     }
-    problems = [*map(str, errors_in(dashboard.diagnostics)), *map(printable, failures)]
+    problems = [*map(str, broken), *map(printable, failures)]
     for problem in problems:
         note(problem)
     print(out.resolve())

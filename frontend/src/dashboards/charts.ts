@@ -117,7 +117,8 @@ const cartesian: Drawer = ({ dimensions, measures, rows: all }, widget, look) =>
     data: values.map((value, at) => (isTime ? [wallClock(cells[at]), numeric(value)] : numeric(value))),
     barMaxWidth: 44,
     itemStyle: { borderRadius: widget.stacked ? 0 : 3 },
-    showSymbol: cells.length <= MOST_LABELED,
+    // A point between two gaps has no line to show it.
+    showSymbol: cells.length <= MOST_LABELED || values.includes(null),
     symbol: "circle",
     symbolSize: 6,
     lineStyle: { width: cells.length > 100 ? 1.3 : 2.2 },
