@@ -10,7 +10,17 @@ from tests.support.repo import Repo  # noqa: E402
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 #: Tests that use one of these need more than Python, and aren't core tests.
-SERVER_FIXTURES = {"postgres", "mariadb", "s3", "opensearch", "airflow", "dbt"}
+SERVER_FIXTURES = {
+    "postgres",
+    "mariadb",
+    "s3",
+    "opensearch",
+    "airflow",
+    "dbt",
+    "httpserver",
+    "web",
+    "mailbox",
+}
 
 
 def pytest_configure(config):

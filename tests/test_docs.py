@@ -29,6 +29,7 @@ def starter(tmp_path_factory):
     return repo.root
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: page.name)
 def test_a_pages_examples_run(page, starter, tmp_path, monkeypatch):
     repo = Repo(shutil.copytree(starter, tmp_path / "acme"))
