@@ -14,10 +14,12 @@ const TYPES: Record<string, string> = { sql: "SQL", ui: "UI model", rest: "REST 
 
 export function NewButton({ parent, label }: { parent: string; label: string }) {
   const [isOpen, setOpen] = useState(false);
+  // Until this is known, the dialog couldn't act on Enter.
+  const adds = useFolder(parent).data?.adds;
   if (useAppState().read_only) return null;
   return (
     <>
-      <button type="button" onClick={() => setOpen(true)}>
+      <button type="button" disabled={!adds} onClick={() => setOpen(true)}>
         <Plus /> {label}
       </button>
       {isOpen && <NewDialog parent={parent} title={label} onClose={() => setOpen(false)} />}

@@ -1,4 +1,4 @@
-import{a as ju,d as ei,r as q,j as F,a6 as xs,X as zu}from"./index-QrjTqQUi.js";import{K as al}from"./badges-KN6EQg69.js";import{T as Lu}from"./trash-B1z9Bc7U.js";/**
+import{a as ju,d as ei,r as q,j as F,a6 as xs,X as zu}from"./index-60HlzYoN.js";import{K as al}from"./badges-DihcBVkE.js";import{T as Lu}from"./trash-DZKUULXZ.js";/**
  * Copyright (c) Meta Platforms, Inc. and affiliates.
  *
  * This source code is licensed under the MIT license found in the
