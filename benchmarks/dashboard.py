@@ -7,18 +7,13 @@ import os
 import shutil
 import statistics
 import sys
-import threading
-import time
 from pathlib import Path
 
 import httpx
-import uvicorn
 from playwright.sync_api import Page, sync_playwright
 
-from airflow_metapipe.web.access import User
-from airflow_metapipe.web.app import create_app
 from benchmarks.measuring import METAPIPE, call, fresh_folder
-from scripts.local_airflow import free_port
+from benchmarks.serving import serve
 
 EXAMPLE = Path(__file__).resolve().parent.parent / "assets_repo"
 FLIGHTS, ROUNDS, GOALS = 336_776, 5, {"cold": 1.0, "cached": 0.2}
@@ -56,16 +51,6 @@ def main() -> bool:
         _, larger_size = measure(page, url, 10 * FLIGHTS)
     # The same rows, whose counts have one more digit.
     return is_met and larger_size < 1.1 * size
-
-
-def serve() -> str:
-    user = User("1", "viewer", None, may_read=True, may_preview=True, may_edit=False)
-    port = free_port()
-    server = uvicorn.Server(uvicorn.Config(create_app(lambda: user), port=port, log_level="warning"))
-    threading.Thread(target=server.run, daemon=True).start()
-    while not server.started:
-        time.sleep(0.05)
-    return f"http://127.0.0.1:{port}"
 
 
 def drawn(page: Page, flights: int) -> float:

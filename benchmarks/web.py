@@ -6,21 +6,17 @@ It times the app behind a real HTTP server, without Airflow's login. No peer ser
 import os
 import statistics
 import sys
-import threading
 import time
 from datetime import UTC, datetime
 
 import httpx
-import uvicorn
 
 from airflow_metapipe.cancellation import Cancellation
 from airflow_metapipe.jobs.workspace import Workspace
 from airflow_metapipe.warehouse.records import Job
-from airflow_metapipe.web.access import User
-from airflow_metapipe.web.app import create_app
 from benchmarks import model_projects
 from benchmarks.measuring import METAPIPE, call, fresh_folder
-from scripts.local_airflow import free_port
+from benchmarks.serving import serve
 
 NODES, ROUNDS, GOAL = 5000, 30, 0.3
 #: Each request, and what its answer must hold.
@@ -40,13 +36,7 @@ def main() -> bool:
     os.environ.update(AIRFLOW_HOME=str(folder / "home"), METAPIPE_REPO=str(root))
     call(METAPIPE, "run", "d00.m0")
     record_a_job_for_each_node(root)
-    user = User("1", "viewer", None, may_read=True, may_preview=True, may_edit=False)
-    port = free_port()
-    server = uvicorn.Server(uvicorn.Config(create_app(lambda: user), port=port, log_level="warning"))
-    threading.Thread(target=server.run, daemon=True).start()
-    while not server.started:
-        time.sleep(0.05)
-    with httpx.Client(base_url=f"http://127.0.0.1:{port}/api", trust_env=False, timeout=300) as client:
+    with httpx.Client(base_url=f"{serve()}/api", trust_env=False, timeout=300) as client:
         first = sum(timed(client, name) for name in REQUESTS)
         print(f"The first of each, cold, in all: {first:.2f} s")
         is_met = measure(client, "The warehouse is free")
